@@ -26,7 +26,7 @@ def write_sweep(folder, entries, tasks, attempts, suites=2, conversations=False)
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    from harness.records.columns import SCHEMAS
+    from harness.records.tables.columns import SCHEMAS
 
     def save(name, columns):
         size = len(columns["run_id"])

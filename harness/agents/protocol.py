@@ -9,7 +9,7 @@ from typing import Any
 from harness.errors import InfrastructureError
 from harness.records.layout import RunFolder
 from harness.sandbox.container import Container, Result
-from harness.sandbox.engine import Engine
+from harness.sandbox.docker.engine import Engine
 
 AGENT_FOLDER = "/.agent"  # for an agent's own program; never part of a snapshot
 STAND_IN_KEY = "not-a-key"

@@ -15,7 +15,7 @@ from harness.agents.protocol import (
 from harness.models import Model
 from harness.sandbox.container import Container
 from harness.snapshots.host_files import read_file
-from harness.snapshots.tree import Entry, read
+from harness.snapshots.tree import FileInfo, read
 
 
 class ScriptAgent(Agent):
@@ -38,7 +38,7 @@ class ScriptAgent(Agent):
         return await run_logged(assignment, command)
 
 
-def interpreter(program: Entry) -> list[str]:
+def interpreter(program: FileInfo) -> list[str]:
     """What to put before a program's path. We stand in for `env`, so that a missing one shows as such."""
     first_line = next(read(program), b"").partition(b"\n")[0]
     if first_line.startswith(b"\x7fELF"):

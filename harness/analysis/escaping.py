@@ -2,8 +2,8 @@
 
 import re
 
-# Control characters, and those that reorder or break a line.
-_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+from harness.text import visible
+
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     **{character: f"{{{character}}}" for character in "[]*-"},  # arguments of \\ and dash ligatures
@@ -15,11 +15,6 @@ _LATEX = {
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
 }
-
-
-def visible(text: str) -> str:
-    """One line that cannot steer a terminal."""
-    return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def markdown(text: str) -> str:

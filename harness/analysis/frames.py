@@ -13,7 +13,7 @@ from harness.analysis.parquet import read_table as read_arrow
 from harness.analysis.runs import load_runs
 from harness.analysis.table import Table
 from harness.errors import BadInput
-from harness.records.columns import SCHEMAS
+from harness.records.tables.columns import SCHEMAS
 
 
 def read_table(name: str, *sweeps: str | Path) -> pd.DataFrame:

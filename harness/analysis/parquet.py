@@ -10,9 +10,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from harness.errors import BadInput
-from harness.records.columns import SCHEMAS
 from harness.records.layout import FORMAT_VERSION, SweepFolder
-from harness.records.tables import refresh_if_stale
+from harness.records.tables.columns import SCHEMAS
+from harness.records.tables.writer import refresh_if_stale
 
 Array = NDArray[Any]
 _ADDED_LATER = ("budget_cost_usd",)  # null in tables that were written without them

@@ -10,8 +10,8 @@ import numpy as np
 
 from harness.analysis.parquet import Array, numbers, open_sweeps, read_table, texts
 from harness.errors import BadInput
-from harness.records.columns import TOKEN_COUNTS
 from harness.records.layout import SweepFolder
+from harness.records.tables.columns import TOKEN_COUNTS
 
 # What must be equal for two runs of a task to be comparable.
 CONDITIONS = (
@@ -28,7 +28,7 @@ _NUMBERS = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class RankedEntry:
     id: str
     label: str  # unique among the entries loaded together
     settings: str
@@ -52,7 +52,7 @@ class Runs:
     """
 
     sweeps: list[SweepFolder]
-    entries: list[Entry]
+    entries: list[RankedEntry]
     tasks: list[Task]
     words: dict[str, list[str]]
     columns: dict[str, Array]
@@ -108,7 +108,7 @@ def load_runs(paths: Iterable[str | Path]) -> Runs:
     tasks = [Task(word("suite", row), word("task", row)) for row in firsts]
     _, firsts, entry = np.unique(columns["entry_id"], return_index=True, return_inverse=True)
     entries = [
-        Entry(word("entry_id", row), word("entry", row), word("entry_settings", row)) for row in firsts
+        RankedEntry(word("entry_id", row), word("entry", row), word("entry_settings", row)) for row in firsts
     ]
     columns |= {"task": task, "entry": entry, "row": np.arange(len(task))}
 
@@ -136,7 +136,7 @@ def _refuse_shared_runs(sweeps: list[SweepFolder]) -> None:
         )
 
 
-def _told_apart(entries: list[Entry]) -> list[Entry]:
+def _told_apart(entries: list[RankedEntry]) -> list[RankedEntry]:
     """Where entries share a label, add the settings in which they differ."""
     namesakes = defaultdict(list)
     for entry in entries:

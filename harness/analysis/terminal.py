@@ -9,10 +9,10 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
-from harness.analysis.escaping import visible
 from harness.analysis.leaderboard import leaderboards
 from harness.analysis.runs import load_runs
 from harness.analysis.table import Table
+from harness.text import visible
 
 WIDTH = 100  # where the output is not a terminal
 _NARROWEST_TEXT = 16

@@ -17,7 +17,7 @@ from harness.records.events import Event, Finished
 from harness.records.layout import SweepFolder
 from harness.sweep.plan import Cell, Plan, PlannedTask, cell_name
 from harness.sweep.planning import make_plan
-from harness.sweep.pool import Pool
+from harness.sweep.runner import SweepRunner
 from harness.sweep.tally import Tally
 from harness.tasks.discovery import select_candidates
 from harness.tasks.identity import content_digest
@@ -73,7 +73,7 @@ def check(oracle: Job, nop: Job, on_verdict: OnVerdict) -> bool:
         plan = _with_proofs(plan, proofs, max(oracle.attempts, MIN_ATTEMPTS), Path(scratch))
         sweep = SweepFolder(Path(scratch, "sweep"))
         sweep.path.mkdir()
-        pool = Pool(plan, sweep, _Watcher(proofs, sweep, on_verdict))
+        pool = SweepRunner(plan, sweep, _Watcher(proofs, sweep, on_verdict))
         asyncio.run(pool.play(lambda: plan.save(sweep)))
         return not pool.interrupted
 
@@ -115,7 +115,7 @@ def _needs(proof: Proof, scratch: Path) -> Iterator[tuple[str, Task, int]]:
     yield "oracle", task, ORACLE
     # Those with something to lose: private files, or the score.
     guarded = [verifier for verifier in task.verifiers if verifier.private or verifier is task.verifiers[-1]]
-    if task.isolation == "filesystem" and not all(verifier.station for verifier in guarded):
+    if task.isolation == "filesystem" and not all(verifier.own_system for verifier in guarded):
         text = "under `filesystem` isolation the agent owns the system that the verifiers run on"
         proof.known.append(Finding("exposure", text, is_fault=False))
         return

@@ -1,1 +1,1 @@
-"""The `harness` command. Each module adds some commands, and imports what they need only when they run."""
+"""The `harness` command: a thin layer over `harness.api` and the packages below it."""

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 from harness.errors import BadInput, InfrastructureError
 from harness.locations import BUNDLED
-from harness.sandbox.base_image import BASE_IMAGE
 from harness.sandbox.container import Blueprint, started
-from harness.sandbox.engine import Engine, connect
-from harness.sandbox.images import inspect
-from harness.sandbox.registry import has_image
+from harness.sandbox.docker.base_image import BASE_IMAGE
+from harness.sandbox.docker.engine import Engine, connect
+from harness.sandbox.docker.images import inspect
+from harness.sandbox.docker.registry import has_image
 from harness.tasks.text_files import read_yaml
 
 Finding = tuple[Literal["ok", "note", "PROBLEM"], str]

@@ -6,17 +6,11 @@ import os
 import sys
 
 from harness import __version__
-from harness.cli import (
-    analysis_commands,
-    authoring_commands,
-    exit_codes,
-    machine_commands,
-    run_commands,
-    sweep_commands,
-)
+from harness.cli import exit_codes
+from harness.cli.commands import analysis, authoring, machine, runs, sweeps
 from harness.errors import BadInput, InfrastructureError
 
-COMMAND_GROUPS = [sweep_commands, run_commands, analysis_commands, authoring_commands, machine_commands]
+COMMAND_GROUPS = [sweeps, runs, analysis, authoring, machine]
 
 
 def build_parser() -> argparse.ArgumentParser:

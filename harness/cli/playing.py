@@ -13,13 +13,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from harness.cli import exit_codes
-from harness.cli.progress import Progress
 from harness.errors import DISK_IS_FULL, BadInput
-from harness.records.finding import remember
 from harness.records.layout import SweepFolder
 from harness.records.lock import writing_to
+from harness.records.lookup import remember
 from harness.sweep.plan import Plan
-from harness.sweep.pool import Pool
+from harness.sweep.progress import Progress
+from harness.sweep.runner import SweepRunner
 
 
 def fresh_name() -> str:
@@ -40,7 +40,7 @@ def play(
 ) -> int:
     """`create` fills a new sweep's folder, once nothing is left to refuse. Else the caller holds the lock."""
     allow_many_open_files()
-    pool, begun, disk_is_full = Pool(plan, sweep, Progress()), False, False
+    pool, begun, disk_is_full = SweepRunner(plan, sweep, Progress()), False, False
     with ExitStack() as stack:
 
         def begin() -> None:
@@ -98,7 +98,7 @@ def play(
 
 def _import_what_the_end_needs() -> None:
     """While the runs wait on the engine, rather than while the user waits on us."""
-    for module in ("harness.records.tables", "harness.analysis.statistics"):
+    for module in ("harness.records.tables.writer", "harness.analysis.statistics"):
         importlib.import_module(module)
 
 

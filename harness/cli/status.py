@@ -3,13 +3,13 @@
 import time
 from collections import Counter
 
-from harness.analysis.escaping import visible
 from harness.budget import Used
 from harness.records.history import History, read_history
 from harness.records.layout import SweepFolder
 from harness.records.lock import is_running
 from harness.sweep.plan import load_plan
 from harness.tasks.task import Task
+from harness.text import visible
 
 LISTED = 50
 TITLES = ["run", "state", "round", "score", "failed gate", "turns", "tokens", "time (s)", "cost ($)"]

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.escaping import visible
-from harness.loop.prompts import head_and_tail
 from harness.records.events import Event, Finished, Judged, Probed, RoundStarted, Started, Worked
 from harness.records.journal import parse_event
 from harness.records.layout import RunFolder
 from harness.records.lock import is_running
+from harness.text import head_and_tail, visible_lines
 from harness.wire.sse import json_object
 
 MAX_CHARS = 2000  # of one tool result or log; the files have the rest
@@ -48,15 +47,10 @@ def print_transcript(folder: RunFolder, *, follow: bool) -> None:
                 passages.append((line["called"]["at"], list(_exchange(line))))
         for _, texts in sorted(passages, key=lambda passage: passage[0]):
             for text in texts:
-                print(harmless(text), flush=True)
+                print(visible_lines(text), flush=True)
         if not (follow and running) or ended:
             return
         time.sleep(POLL_S)
-
-
-def harmless(text: str) -> str:
-    """Keeps lines and tabs, and nothing else that could steer a terminal."""
-    return "\n".join("\t".join(map(visible, line.split("\t"))) for line in text.split("\n"))
 
 
 def _describe(event: Event, folder: RunFolder) -> Iterator[str]:

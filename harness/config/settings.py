@@ -7,8 +7,8 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, Posi
 
 from harness.agents.settings import AgentSettings
 from harness.budget import Limits
+from harness.config.prompts import Prompts
 from harness.errors import BadInput
-from harness.loop.prompts import Prompts
 from harness.models import Model, Price, Provider
 from harness.schema import Strict, nearest, parse
 from harness.tasks.build import BuildSettings

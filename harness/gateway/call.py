@@ -16,8 +16,8 @@ import tenacity
 from harness.errors import InfrastructureError
 from harness.gateway.backoff import Span
 from harness.gateway.prices import context_window
+from harness.gateway.provider_error import UNREACHABLE, ProviderError
 from harness.gateway.request import Request
-from harness.gateway.trouble import UNREACHABLE, Trouble
 from harness.gateway.upstream import Upstream
 from harness.models import Model
 
@@ -40,26 +40,28 @@ class Call:
         self.span = Span()
         self.abandon = asyncio.Event()
         self.in_flight = False  # the provider has the request, and may bill it
-        self.trouble: Trouble | None = None  # the latest
+        self.trouble: ProviderError | None = None  # the latest
         self._model = model
         self._upstream = upstream
         self._is_first = is_first
         self._strikes = 0
 
     @property
-    def broken_off(self) -> Trouble | None:
+    def broken_off(self) -> ProviderError | None:
         """Why a reply that had begun did not end, unless the model's own words may be the cause."""
         if self.reply.finish_reason:
             return None
         if not (error := self.reply.error):
-            return Trouble(502, "its reply broke off")
-        trouble = Trouble(Trouble.status_of(error), json.dumps({"error": error}))
+            return ProviderError(502, "its reply broke off")
+        trouble = ProviderError(ProviderError.status_of(error), json.dumps({"error": error}))
         return trouble if trouble.busy and trouble.transient else None
 
     async def run(self, emit: Callable[[bytes], None], control: Callable[[], Request]) -> None:
-        """Raises Trouble that is the agent's own, InfrastructureError, or Abandoned."""
+        """Raises ProviderError that is the agent's own, InfrastructureError, or Abandoned."""
         retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(lambda error: isinstance(error, Trouble) and error.transient),
+            retry=tenacity.retry_if_exception(
+                lambda error: isinstance(error, ProviderError) and error.transient
+            ),
             wait=self._wait_s,
             stop=self._should_stop,
             sleep=self._sleep,
@@ -71,7 +73,7 @@ class Call:
                     if attempt.retry_state.attempt_number > _FAILURES_BEFORE_CONTROL:
                         await self._compare_with(control)
                     await self._attempt(emit, first=attempt.retry_state.attempt_number == 1)
-        except Trouble as trouble:
+        except ProviderError as trouble:
             if failure := await self._blame(trouble, control):
                 raise failure from None
             self.span.disown()
@@ -89,7 +91,7 @@ class Call:
         self.in_flight = True
         try:
             await self._upstream.send(self.request, self.reply, emit)
-        except Trouble as trouble:
+        except ProviderError as trouble:
             self.in_flight, self.trouble = False, trouble
             if trouble.transient:
                 self.span.sent = None
@@ -121,7 +123,9 @@ class Call:
         if self.abandon.is_set():
             raise Abandoned
 
-    async def _blame(self, trouble: Trouble, control: Callable[[], Request]) -> InfrastructureError | None:
+    async def _blame(
+        self, trouble: ProviderError, control: Callable[[], Request]
+    ) -> InfrastructureError | None:
         if (size := trouble.beyond_quota) and size <= (
             await asyncio.to_thread(context_window, self._model) or 0
         ):
@@ -148,7 +152,7 @@ class AccountFailure(InfrastructureError):
     """No call to this model can succeed until the user acts."""
 
 
-def failure_from(trouble: Trouble, model: Model) -> InfrastructureError:
+def failure_from(trouble: ProviderError, model: Model) -> InfrastructureError:
     settings = f"providers.{model.provider_name}"
     if trouble.out_of_credit:
         return AccountFailure(f"{model.id}: the account is out of credit ({trouble})", retry=False)

@@ -15,17 +15,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness.gateway.request import Request
+from harness.records.calls import read_calls
 from harness.records.events import Called
 from harness.schema import digest
 from harness.wire.base import Json, Message, Reply
-from harness.wire.sse import json_object
-
-
-def read_lines(path: Path) -> Iterator[Json]:
-    """Skips a line that a crash has torn."""
-    if path.exists():
-        with path.open("rb") as file:
-            yield from filter(None, map(json_object, file))
 
 
 class CallLog:
@@ -33,7 +26,7 @@ class CallLog:
         self.ids: set[str] = set()  # of everything that the provider may have stored for this run
         self._path = path
         self._stored_in: dict[str, int] = {}  # the round in which each key was written
-        for line in read_lines(path):
+        for line in read_calls(path):
             self._remember(line)
 
     def begin_round(self, number: int) -> None:

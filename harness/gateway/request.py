@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from harness.models import Model
+from harness.text import storable
 from harness.wire.base import Access, Format, Json, Message, merge, string
 from harness.wire.sse import json_bytes
 
@@ -51,7 +52,7 @@ def prepare(
         },
         stream=bool(route.get("stream") or body.get("stream")),
         count_only=count_only,
-        requested_model=requested_model and requested_model[:200].encode(errors="replace").decode(),
+        requested_model=requested_model and storable(requested_model[:200]),
         history=list(wire.history(body)),
         tools=wire.tools(body),
         removed=sorted(access.removed),

@@ -13,9 +13,9 @@ from aiohttp import web
 
 from harness.budget import Limits
 from harness.gateway.prices import Tariff, tariff_of
+from harness.gateway.provider_error import UNREACHABLE, ProviderError
 from harness.gateway.request import Request, prepare
 from harness.gateway.session import Refused, Session
-from harness.gateway.trouble import UNREACHABLE, Trouble
 from harness.gateway.upstream import Pace, Upstream
 from harness.models import Model
 from harness.records.events import Called
@@ -119,7 +119,7 @@ class Gateway:
         except Forbidden as forbidden:
             session.note(f"the gateway turned down a request ({forbidden})")
             return _error(wire, forbidden.status, str(forbidden))
-        except Trouble as trouble:
+        except ProviderError as trouble:
             status = 502 if trouble.status == UNREACHABLE else trouble.status
             if json_object(trouble.text) is None:
                 return _error(wire, status, trouble.text)

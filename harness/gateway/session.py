@@ -13,8 +13,8 @@ from harness.gateway.call import Abandoned, AccountFailure, Call, failure_from
 from harness.gateway.call_log import CallLog
 from harness.gateway.meter import measure
 from harness.gateway.prices import Tariff
+from harness.gateway.provider_error import ProviderError
 from harness.gateway.request import Request, control_request
-from harness.gateway.trouble import Trouble
 from harness.gateway.upstream import Upstream
 from harness.models import Model
 from harness.records.events import Called
@@ -71,7 +71,7 @@ class Session:
         self._was_parallel = False  # in this round; only then can the agent have caused a rate limit
         self._proven: tuple[Format, bool] | None = None  # a format that has worked, and whether with tools
         self._left_in_doubt: Request | None = None  # the latest call, if it got no whole answer
-        self._let_down: Trouble | None = None  # why not, if that is beyond doubt the provider's doing
+        self._let_down: ProviderError | None = None  # why not, if that is beyond doubt the provider's doing
 
     @property
     def backoff_s(self) -> float:
@@ -163,7 +163,7 @@ class Session:
                 await self._forward(call, emit)
             finally:
                 self._account(call)
-        except (Refused, Trouble):
+        except (Refused, ProviderError):
             raise
         except InfrastructureError as failure:
             self._fail(failure)
@@ -196,7 +196,7 @@ class Session:
             if failure.retry and call.trouble and call.trouble.busy and self.used.turns > turns_before:
                 raise call.trouble from None  # the run's other calls took what the provider had to give
             raise
-        except Trouble as trouble:
+        except ProviderError as trouble:
             # Until the model has spoken, a complaint about a value that the user set is the user's to hear.
             if not self.used.turns and self.model.temperature is not None and "temperature" in str(trouble):
                 message = f"{self.model.id}: this agent's requests cannot take a temperature ({trouble})"

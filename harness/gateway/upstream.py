@@ -13,8 +13,8 @@ from urllib.parse import quote, urlsplit
 import aiohttp
 
 from harness.errors import InfrastructureError
+from harness.gateway.provider_error import UNREACHABLE, ProviderError
 from harness.gateway.request import Request
-from harness.gateway.trouble import UNREACHABLE, Trouble
 from harness.models import Model
 from harness.wire import sse
 from harness.wire.base import Reply
@@ -48,11 +48,11 @@ class Upstream:
         spellings = {self._key, escaped, escaped.replace("/", r"\/"), quote(self._key, safe="")}
         self._key_spellings = [spelling.encode() for spelling in spellings if spelling]
         self._proxy = _proxy_for(base_url)
-        self._controls: dict[bytes, asyncio.Task[Trouble | None]] = {}
+        self._controls: dict[bytes, asyncio.Task[ProviderError | None]] = {}
         self._next_control_at = 0.0
 
     async def send(self, request: Request, reply: Reply, emit: Callable[[bytes], None]) -> None:
-        """One attempt. Raises Trouble as long as nothing was emitted; later faults show in `reply`."""
+        """One attempt. Raises ProviderError as long as nothing was emitted; later faults show in `reply`."""
         wire = request.wire
         headers = {"content-type": "application/json", "accept-encoding": "identity"}
         try:
@@ -81,7 +81,7 @@ class Upstream:
         body = self._without_key(await _read(response, MAX_REPLY_BYTES))
         reply.read(sse.json_object(body) or {})
         if reply.error:
-            raise self._trouble(Trouble.status_of(reply.error), body)
+            raise self._trouble(ProviderError.status_of(reply.error), body)
         if not (reply.begun or request.count_only):
             raise self._trouble(502, b"not a model's reply: " + body[:200])
         emit(body)
@@ -98,7 +98,7 @@ class Upstream:
                     reply.read(data)
                 if reply.error and not reply.begun:
                     body = json.dumps({"error": reply.error}).encode()
-                    raise self._trouble(Trouble.status_of(reply.error), body)
+                    raise self._trouble(ProviderError.status_of(reply.error), body)
                 if not (data and request.unasked and request.unasked(data)):
                     held.append(event)
             if reply.begun and held:
@@ -107,23 +107,23 @@ class Upstream:
         if not reply.begun:
             raise self._trouble(502, b"not a model's reply: " + b"".join(held)[:200])
 
-    async def control(self, request: Request) -> Trouble | None:
+    async def control(self, request: Request) -> ProviderError | None:
         """What the provider says to a control request. Runs that ask at the same time share one."""
         task = self._controls.get(request.body)
         if task is None or task.done():
             task = self._controls[request.body] = asyncio.create_task(self._control(request))
         return await asyncio.shield(task)
 
-    async def _control(self, request: Request) -> Trouble | None:
+    async def _control(self, request: Request) -> ProviderError | None:
         await asyncio.sleep(self._next_control_at - time.monotonic())
         self._next_control_at = time.monotonic() + _CONTROL_SPACING_S
         try:
             async with asyncio.timeout(min(_CONTROL_TIMEOUT_S, self._model.provider.patience_s)):
                 await self.send(request, request.wire.reply(), lambda _: None)
-        except Trouble as trouble:
+        except ProviderError as trouble:
             return trouble
         except TimeoutError:
-            return Trouble(UNREACHABLE, "no answer to a one-line request")
+            return ProviderError(UNREACHABLE, "no answer to a one-line request")
         return None
 
     def fail(self, failure: InfrastructureError) -> None:
@@ -136,10 +136,12 @@ class Upstream:
         for task in self._controls.values():
             task.cancel()
 
-    def _trouble(self, status: int, body: bytes, response: aiohttp.ClientResponse | None = None) -> Trouble:
+    def _trouble(
+        self, status: int, body: bytes, response: aiohttp.ClientResponse | None = None
+    ) -> ProviderError:
         text = self._without_key(body, shortest=4).decode(errors="replace")
         text = re.sub(r"(?<![\w*-])[\w-]+\*{3,}[\w-]*", "[key]", text)  # a masked key still shows its ends
-        return Trouble(status if status >= 400 else 404, text, response.headers if response else None)
+        return ProviderError(status if status >= 400 else 404, text, response.headers if response else None)
 
     def _without_key(self, data: bytes, shortest: int = _SHORTEST_REAL_KEY) -> bytes:
         if len(self._key) >= shortest:

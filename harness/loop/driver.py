@@ -13,23 +13,22 @@ from harness import __version__
 from harness.agents.factory import make_agent
 from harness.agents.protocol import Assignment
 from harness.budget import StopReason
+from harness.environment.agent_container import AgentContainer, open_agent_container
+from harness.environment.live_service import Service
+from harness.environment.snapshot import Snapshot, load_snapshot
+from harness.environment.task_environment import Environment, ensure_environment
 from harness.errors import InfrastructureError
-from harness.loop import standing
-from harness.loop.environment import Environment, ensure_environment
-from harness.loop.judging import judge
-from harness.loop.live_service import Service
+from harness.loop import judge
+from harness.loop.agent_round import AgentRound, SweepCapReached
 from harness.loop.probes import Prober
 from harness.loop.prompts import next_prompt
-from harness.loop.recorder import Recorder
-from harness.loop.services import Services
-from harness.loop.snapshot import Snapshot, load_snapshot
+from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
-from harness.loop.verification import Verification
-from harness.loop.work import Shift, SweepCapReached
-from harness.loop.workspace import Workspace, open_workspace
 from harness.records.events import Finished, RoundStarted, Started, Worked
 from harness.records.inbox import asked_to_stop, waiting_messages
+from harness.records.recorder import Recorder
 from harness.sandbox import relay
+from harness.verification.runner import VerifierRunner
 
 if TYPE_CHECKING:
     from harness.gateway.session import Session
@@ -37,13 +36,13 @@ if TYPE_CHECKING:
 
 class Driver:
     _environment: Environment
-    _verification: Verification
+    _verification: VerifierRunner
 
-    def __init__(self, spec: RunSpec, services: Services, recorder: Recorder, stack: AsyncExitStack) -> None:
-        self._spec, self._task, self._services, self._stack = spec, spec.task, services, stack
+    def __init__(self, spec: RunSpec, runtime: Runtime, recorder: Recorder, stack: AsyncExitStack) -> None:
+        self._spec, self._task, self._runtime, self._stack = spec, spec.task, runtime, stack
         self._recorder, self._history, self._folder = recorder, recorder.history, recorder.folder
         self._agent = make_agent(spec.agent, spec.model, spec.task, spec.build)
-        self._workspace: Workspace | None = None
+        self._workspace: AgentContainer | None = None
         self._session: Session | None = None
 
     async def play(self, queued_s: float) -> Finished:
@@ -53,19 +52,17 @@ class Driver:
             await self._judge(await load_snapshot(self._folder, last.number, last.worked.refusal))
         while not (reason := self._stop_reason()):
             await self._round(len(self._history.rounds) + 1)
-        return Finished(status=standing.status_of(self._history), stop_reason=reason)
+        return Finished(status=judge.status_of(self._history), stop_reason=reason)
 
     def _stop_reason(self) -> StopReason | None:
         asked = self._history.rounds and asked_to_stop(self._folder)
-        return standing.stop_reason(self._task, self._history) or (StopReason.STOPPED if asked else None)
+        return judge.stop_reason(self._task, self._history) or (StopReason.STOPPED if asked else None)
 
     async def _start(self, queued_s: float) -> None:
         spec, began = self._spec, time.monotonic()
-        self._environment = await ensure_environment(
-            self._services.engine, self._task, spec.build, spec.sweep
-        )
+        self._environment = await ensure_environment(self._runtime.engine, self._task, spec.build, spec.sweep)
         self._verification = await self._stack.enter_async_context(
-            aclosing(Verification(self._environment, self._task))
+            aclosing(VerifierRunner(self._environment, self._task))
         )
         if not self._history.rounds:
             await self._open_workspace()
@@ -84,12 +81,12 @@ class Driver:
             )
         )
 
-    async def _open_workspace(self) -> Workspace:
+    async def _open_workspace(self) -> AgentContainer:
         """As the last saved round left it."""
         if self._workspace is None or self._workspace.is_wrecked:
             if self._spec.model and not self._session:
                 await self._open_session()
-            opening = open_workspace(
+            opening = open_agent_container(
                 self._environment, self._task, self._agent, self._folder, len(self._history.rounds)
             )
             self._workspace = await self._stack.enter_async_context(opening)
@@ -97,7 +94,7 @@ class Driver:
 
     async def _open_session(self) -> None:
         assert self._spec.model
-        self._session = session = (await self._services.gateway()).open(
+        self._session = session = (await self._runtime.gateway()).open(
             self._spec.model,
             self._task.limits,
             allow_web=self._task.network == "public",
@@ -108,17 +105,17 @@ class Driver:
         if session.failure:  # Another run has found that the key is refused.
             raise session.failure
 
-    async def _gateway_url(self, workspace: Workspace) -> str | None:
+    async def _gateway_url(self, workspace: AgentContainer) -> str | None:
         if self._session is None:
             return None
-        port = (await self._services.gateway()).port
+        port = (await self._runtime.gateway()).port
         if not self._agent.runs_on_host:
             await workspace.container.open_relay(port)
             port = relay.PORT
         return f"http://127.0.0.1:{port}{self._session.path}"
 
     async def _round(self, number: int) -> None:
-        if self._spec.model and not self._services.may_spend():
+        if self._spec.model and not self._runtime.may_spend():
             raise SweepCapReached
         workspace, folder, used = await self._open_workspace(), self._folder, self._history.used
         shutil.rmtree(folder.round(number), ignore_errors=True)  # What an interrupted try at it left.
@@ -142,7 +139,7 @@ class Driver:
             self._spec, self._environment, workspace, scratch, number, used, self._recorder.append
         )
         async with aclosing(prober):
-            effort = await Shift(self._task.limits, used, workspace, self._session, prober).play(
+            effort = await AgentRound(self._task.limits, used, workspace, self._session, prober).play(
                 self._agent, assignment
             )
             self._require_a_start(number, effort.cut_by)
@@ -179,7 +176,7 @@ class Driver:
             )
 
     async def _judge(self, snapshot: Snapshot, service: Service | None = None) -> None:
-        judged = await judge(self._task, self._history, self._verification, snapshot, service)
+        judged = await judge.judge_round(self._task, self._history, self._verification, snapshot, service)
         worked = self._history.rounds[-1].worked
         if (
             worked

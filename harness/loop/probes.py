@@ -7,15 +7,15 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from harness.budget import Used
+from harness.environment.agent_container import AgentContainer
+from harness.environment.snapshot import Snapshot
+from harness.environment.task_environment import Environment
 from harness.errors import InfrastructureError
-from harness.loop import standing
-from harness.loop.environment import Environment
-from harness.loop.snapshot import Snapshot
+from harness.loop import judge
 from harness.loop.spec import RunSpec
-from harness.loop.verification import Verification
-from harness.loop.workspace import Workspace
 from harness.records.events import Probed
 from harness.sandbox.watcher import TooLarge
+from harness.verification.runner import VerifierRunner
 
 
 class Prober:
@@ -25,7 +25,7 @@ class Prober:
         self,
         spec: RunSpec,
         environment: Environment,
-        workspace: Workspace,
+        workspace: AgentContainer,
         scratch: Path,
         number: int,
         used: Used,
@@ -60,14 +60,14 @@ class Prober:
 
     async def _score(self, snapshot: Snapshot, used: Used) -> None:
         task = self._spec.task
-        async with self._one_at_a_time, aclosing(Verification(self._environment, task)) as verification:
+        async with self._one_at_a_time, aclosing(VerifierRunner(self._environment, task)) as verification:
             with suppress(InfrastructureError):
                 checks = await (verification.grade if task.grade else verification.gates)(snapshot)
                 brief = [
                     check.model_copy(update={"cases": [], "details": {}, "output": ""}) for check in checks
                 ]
                 self._record(
-                    Probed(round=self._number, used=used, checks=brief, score=standing.score(task, checks))
+                    Probed(round=self._number, used=used, checks=brief, score=judge.score(task, checks))
                 )
 
     async def finish(self) -> None:

@@ -1,45 +1,13 @@
 """What the agent is told. The words are config values; this chooses and fills them."""
 
-import re
-
-from pydantic import field_validator
-
+from harness.config.prompts import Prompts, fill
 from harness.records.events import Check
 from harness.records.history import History, Round
-from harness.schema import Strict
 from harness.tasks.task import Task
+from harness.text import head_and_tail
 
 MAX_FEEDBACK_CHARS = 6000
 CASES_SHOWN = 10
-PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)\}")
-
-
-class Prompts(Strict):
-    first: str
-    workspace_only: str
-    protected: str
-    ignored: str
-    failure: str
-    output: str
-    repeated: str
-    unchanged: str
-    keep_working: str
-    carry_on: str
-    incident: str
-    restarted: str
-    message: str
-
-    @field_validator("first")
-    @classmethod
-    def _gives_the_task(cls, template: str) -> str:
-        if "instruction" not in PLACEHOLDER.findall(template):
-            raise ValueError("without {instruction} in it, the agent is never told its task")
-        return template
-
-
-def fill(template: str, **values: object) -> str:
-    """In one pass, so that braces in a value or in shell text stay as they are."""
-    return PLACEHOLDER.sub(lambda found: str(values.get(found[1], found[0])), template).strip()
 
 
 def next_prompt(
@@ -102,11 +70,3 @@ def _facts(task: Task, failure: Check) -> dict[str, str]:
         "score": f"{failure.reward if failure.score is None else failure.score:.4g}",
         "output": "\n".join([failure.output.strip(), *cases]).strip() if gate.feedback == "output" else "",
     }
-
-
-def head_and_tail(text: str, room: int) -> str:
-    if len(text) <= room:
-        return text
-    marker = "\n[... cut ...]\n"
-    head = (room - len(marker)) // 3  # Errors and summaries come last, so the tail gets more.
-    return text[:head] + marker + text[head + len(marker) - room :]

@@ -7,24 +7,25 @@ from contextlib import AsyncExitStack
 import tenacity
 
 from harness.errors import DISK_IS_FULL, BadInput, InfrastructureError
-from harness.gateway.trajectory import write_trajectory
+from harness.loop.agent_round import SweepCapReached
 from harness.loop.driver import Driver
-from harness.loop.recorder import Recorder
-from harness.loop.replay import replay
-from harness.loop.services import Services
+from harness.loop.regrade import regrade
+from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
-from harness.loop.work import SweepCapReached
 from harness.records.events import Finished
 from harness.records.layout import RunFolder
+from harness.records.recorder import Recorder
+from harness.records.trajectory import write_trajectory
+from harness.text import storable
 
 TRIES = 3
 
 log = logging.getLogger(__name__)
 
 
-async def run(spec: RunSpec, folder: RunFolder, services: Services, queued_s: float = 0.0) -> None:
+async def run(spec: RunSpec, folder: RunFolder, runtime: Runtime, queued_s: float = 0.0) -> None:
     """Always ends the journal with a Finished, unless it is the results' own disk that fails (OSError)."""
-    recorder = Recorder(folder, services.on_event, services.keep)
+    recorder = Recorder(folder, runtime.on_event, runtime.keep)
     retrying = tenacity.AsyncRetrying(
         retry=tenacity.retry_if_exception(
             lambda error: isinstance(error, InfrastructureError) and error.retry
@@ -37,25 +38,25 @@ async def run(spec: RunSpec, folder: RunFolder, services: Services, queued_s: fl
         async for attempt in retrying:  # Each takes up the journal where the last one left it.
             with attempt:
                 if spec.regrade:
-                    finished = await replay(spec, services, recorder)
+                    finished = await regrade(spec, runtime, recorder)
                     break
                 async with AsyncExitStack() as stack:
                     waited_s, queued_s = queued_s, 0.0
-                    finished = await Driver(spec, services, recorder, stack).play(waited_s)
+                    finished = await Driver(spec, runtime, recorder, stack).play(waited_s)
     except asyncio.CancelledError:
         _finish(spec, recorder, Finished(status="cancelled", error="interrupted"))
         raise
     except SweepCapReached:
         finished = Finished(status="cancelled", error="the sweep's cost cap was reached")
     except (InfrastructureError, BadInput) as error:
-        finished = Finished(status="error", error=_printable(str(error)))
+        finished = Finished(status="error", error=storable(str(error)))
     except OSError as error:
         if error.errno in DISK_IS_FULL:
             raise
-        finished = Finished(status="error", error=_printable(f"{type(error).__name__}: {error}"))
+        finished = Finished(status="error", error=storable(f"{type(error).__name__}: {error}"))
     except Exception as error:  # A fault of ours. One broken run never stops the others.
         log.exception("%s failed unexpectedly", spec.run_id)
-        finished = Finished(status="error", error=_printable(f"a fault in the harness: {error!r}"))
+        finished = Finished(status="error", error=storable(f"a fault in the harness: {error!r}"))
     _finish(spec, recorder, finished)
 
 
@@ -70,7 +71,3 @@ def _finish(spec: RunSpec, recorder: Recorder, finished: Finished) -> None:
         prompts=[round.prompt for round in recorder.history.rounds] or [spec.task.instruction],
     )
     recorder.append(finished)
-
-
-def _printable(text: str) -> str:
-    return text.encode(errors="replace").decode()

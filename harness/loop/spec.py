@@ -3,7 +3,7 @@
 from pydantic import Field, NonNegativeInt
 
 from harness.agents.settings import AgentSettings
-from harness.loop.prompts import Prompts
+from harness.config.prompts import Prompts
 from harness.models import Model
 from harness.schema import Strict
 from harness.tasks.build import BuildSettings

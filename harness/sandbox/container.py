@@ -10,10 +10,10 @@ from typing import Any
 
 from harness.errors import InfrastructureError
 from harness.sandbox import relay
-from harness.sandbox.engine import Engine, Refused
+from harness.sandbox.docker.engine import Engine, EngineRefused
+from harness.sandbox.docker.images import Image
 from harness.sandbox.guest.frames import HOST_IS_GONE
-from harness.sandbox.images import Image
-from harness.sandbox.link import Link, Lost
+from harness.sandbox.link import Link, SupervisorLost
 from harness.sandbox.toolkit import MOUNT, SUPERVISOR, ensure_toolkit
 from harness.snapshots.tree import Tree, read
 from harness.tasks.task import Resources
@@ -193,11 +193,11 @@ class Container:
         """Through the engine, so it works whatever has happened inside. The files stay."""
         self._stopped_by_us = True
         self._disconnect()
-        with suppress(Refused):  # It had stopped already.
+        with suppress(EngineRefused):  # It had stopped already.
             await self.engine.call(self.engine.api.kill, self.id)
         await self.engine.call(self.engine.api.wait, self.id)
 
-    async def blame_engine_unless_it_died_within(self, lost: Lost) -> None:
+    async def blame_engine_unless_it_died_within(self, lost: SupervisorLost) -> None:
         """Brought down by its own processes, a container is a result. Lost by the engine, an error."""
         if self._stopped_by_us:
             return
@@ -227,7 +227,9 @@ class Container:
 
     async def remove(self) -> None:
         if hasattr(self, "link"):
-            with suppress(Lost, TimeoutError):  # Ending by itself, it spares the engine a process to kill it.
+            with suppress(
+                SupervisorLost, TimeoutError
+            ):  # Ending by itself, it spares the engine a process to kill it.
                 await asyncio.wait_for(self.link.ask("leave"), 0 if self._is_paused else 1)
             self._disconnect()
         with suppress(InfrastructureError):  # It bears the owner's label, so it is cleared up later.

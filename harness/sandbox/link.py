@@ -21,11 +21,11 @@ STDOUT = 1
 WOULD_BLOCK = (BlockingIOError, TimeoutError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
-class Lost(InfrastructureError):
+class SupervisorLost(InfrastructureError):
     """The supervisor is gone, or no longer makes sense."""
 
 
-class Failed(InfrastructureError):
+class SupervisorError(InfrastructureError):
     """The supervisor could not do what was asked."""
 
     def __init__(self, message: str, code: int | None) -> None:
@@ -49,7 +49,7 @@ class Link:
         self._numbers = itertools.count(1)
         self._requests: dict[int, _Request] = {}
         self._sending = asyncio.Lock()
-        self.lost: Lost | None = None
+        self.lost: SupervisorLost | None = None
         self.on_relayed: Callable[[int, int, bytes], None] = lambda *_: None
         asyncio.get_running_loop().add_reader(self._descriptor, self._receive)
 
@@ -72,7 +72,7 @@ class Link:
         if isinstance(reply, Exception):
             raise reply
         if isinstance(reply, dict) and "error" in reply:
-            raise Failed(str(reply["error"]), reply.get("errno"))
+            raise SupervisorError(str(reply["error"]), reply.get("errno"))
         return reply
 
     async def send(self, pieces: Iterable[bytes]) -> None:
@@ -135,7 +135,9 @@ class Link:
     def close(self) -> None:
         if self.lost:
             return
-        self.lost = Lost(f"the container stopped. {self._complaints.decode(errors='replace')}".strip())
+        self.lost = SupervisorLost(
+            f"the container stopped. {self._complaints.decode(errors='replace')}".strip()
+        )
         asyncio.get_running_loop().remove_reader(self._descriptor)
         getattr(self._stream, "_response", self._stream).close()  # The response closes its own stream.
         self._socket.close()

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from harness.sandbox.guest.frames import CHUNK, CLOSE, DATA, OPEN, frame
-from harness.sandbox.link import Link, Lost
+from harness.sandbox.link import Link, SupervisorLost
 
 PORT = 41_917  # inside the container
 MAX_CONNECTIONS = 256
@@ -33,7 +33,7 @@ class Relay:
     async def _carry(self, number: int) -> None:
         queue = self._queues[number]
         try:
-            with suppress(OSError, Lost):
+            with suppress(OSError, SupervisorLost):
                 reader, writer = await asyncio.open_connection("127.0.0.1", self._host_port)
                 uploading = asyncio.create_task(self._upload(queue, writer))
                 try:
@@ -45,7 +45,7 @@ class Relay:
         finally:
             del self._queues[number], self._carriers[number]
             self._unsent -= sum(len(queue.get_nowait()) for _ in range(queue.qsize()))
-            with suppress(Lost):
+            with suppress(SupervisorLost):
                 await self._link.send([frame(CLOSE, number)])
 
     async def _upload(self, queue: asyncio.Queue[bytes], writer: asyncio.StreamWriter) -> None:

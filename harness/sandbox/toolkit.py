@@ -9,9 +9,9 @@ from pathlib import Path
 
 from harness.errors import InfrastructureError
 from harness.locations import BUNDLED
-from harness.sandbox import volumes
-from harness.sandbox.base_image import ensure_base_image
-from harness.sandbox.engine import Engine
+from harness.sandbox.docker import volumes
+from harness.sandbox.docker.base_image import ensure_base_image
+from harness.sandbox.docker.engine import Engine
 from harness.schema import digest
 from harness.snapshots.archive import write_tar
 from harness.snapshots.host_files import read_folder

@@ -7,16 +7,16 @@ from typing import Any
 
 from harness.files import replacing
 from harness.sandbox.container import Container
-from harness.sandbox.link import Lost
+from harness.sandbox.link import SupervisorLost
 from harness.snapshots.layer import LayerWriter
-from harness.snapshots.tree import Entry, Tree, is_name
+from harness.snapshots.tree import FileInfo, Tree, is_name
 
 
 class TooLarge(Exception):
     pass
 
 
-class Watcher:
+class FolderWatcher:
     """`changes` is all that differs from the files that were there when watching began."""
 
     def __init__(
@@ -69,11 +69,11 @@ class Watcher:
 
 def _checked(rows: list[Any], max_bytes: int) -> Tree:
     """A sound supervisor sends nothing else. This is for one that the agent has somehow taken over."""
-    entries = {path: Entry(*fields)._replace(extras=extras) for path, *fields, extras in rows}
+    entries = {path: FileInfo(*fields)._replace(extras=extras) for path, *fields, extras in rows}
     for path, entry in entries.items():
         parent = entries.get(posixpath.dirname(path))
         if path and (not all(map(is_name, path.split("/"))) or (parent and parent.kind != "dir")):
-            raise Lost(f"a snapshot names the impossible path {path!r}")
+            raise SupervisorLost(f"a snapshot names the impossible path {path!r}")
         if entry.size < 0 or (max_bytes := max_bytes - entry.size) < 0:
-            raise Lost("a snapshot is larger than it was allowed to be")
+            raise SupervisorLost("a snapshot is larger than it was allowed to be")
     return entries

@@ -7,7 +7,7 @@ import posixpath
 from pathlib import Path
 
 from harness.errors import BadInput
-from harness.snapshots.tree import Entry, Tree, text_file
+from harness.snapshots.tree import FileInfo, Tree, text_file
 
 LITTER = {"__pycache__", ".DS_Store", ".pytest_cache"}
 MAX_SCRIPT_BYTES = 1 << 20
@@ -24,7 +24,7 @@ def read_folder(
     try:
         while pending:
             folder = pending.pop()
-            tree[folder] = Entry("dir", 0o755, 0, 0, MTIME_NS, 0, None)
+            tree[folder] = FileInfo("dir", 0o755, 0, 0, MTIME_NS, 0, None)
             for child in os.scandir(root / folder):
                 path = posixpath.join(folder, child.name)
                 if (child.name in LITTER and not verbatim) or path in exclude:
@@ -43,7 +43,7 @@ def read_folder(
     return tree
 
 
-def read_file(path: Path, *, mend_scripts: bool = True) -> Entry:
+def read_file(path: Path, *, mend_scripts: bool = True) -> FileInfo:
     status = path.stat()
     with path.open("rb") as file:
         first = file.read(5).removeprefix(codecs.BOM_UTF8)
@@ -61,13 +61,13 @@ def read_file(path: Path, *, mend_scripts: bool = True) -> Entry:
             file.seek(0)
         content = hashlib.file_digest(file, "sha256").hexdigest()
     mode = 0o755 if status.st_mode & 0o111 else 0o644
-    return Entry("file", mode, 0, 0, MTIME_NS, status.st_size, content, (path, 0))
+    return FileInfo("file", mode, 0, 0, MTIME_NS, status.st_size, content, (path, 0))
 
 
-def _link(root: Path, path: str, *, may_dangle: bool) -> Entry:
+def _link(root: Path, path: str, *, may_dangle: bool) -> FileInfo:
     """Never followed, so a link cannot bring in a file of the host."""
     target = os.readlink(root / path)
     leaves = posixpath.normpath(posixpath.join(posixpath.dirname(path), target)).split("/")[0] == ".."
     if leaves and not may_dangle:
         raise BadInput(f"{root / path} links to {target}, outside its folder. Copy the file in instead.")
-    return Entry("link", 0o777, 0, 0, MTIME_NS, 0, target)
+    return FileInfo("link", 0o777, 0, 0, MTIME_NS, 0, target)

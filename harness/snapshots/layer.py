@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harness.snapshots.tree import Entry, Tree
+from harness.snapshots.tree import FileInfo, Tree
 
 FOOTER_BYTES = 8
 
@@ -43,7 +43,7 @@ class LayerWriter:
             else:
                 self._known[content] = (self._path, self._offset)
                 self._offset += entry.size
-            self._entries[self._awaited.popleft()] = Entry(
+            self._entries[self._awaited.popleft()] = FileInfo(
                 *entry[:6], content, self._known[content], entry.extras
             )
             self._hash, self._received = hashlib.sha256(), 0
@@ -58,7 +58,7 @@ class LayerWriter:
         self._file.truncate()
         return _merge(self._previous, self._entries, self._dropped)
 
-    def _own_offset(self, entry: Entry) -> int | None:
+    def _own_offset(self, entry: FileInfo) -> int | None:
         return entry.stored[1] if isinstance(entry.stored, tuple) and entry.stored[0] == self._path else None
 
 
@@ -68,7 +68,7 @@ def load(paths: Iterable[Path]) -> Tree:
     for path in filter(Path.exists, paths):
         index, known = _read_index(path), _by_content(tree)
         entries = {
-            name: Entry(*fields, (path, offset) if offset is not None else b"")  # type: ignore[call-arg]
+            name: FileInfo(*fields, (path, offset) if offset is not None else b"")  # type: ignore[call-arg]
             for name, *fields, offset in index["entries"]
         }
         for name, entry in entries.items():

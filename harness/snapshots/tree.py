@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 CHUNK = 256 * 1024
 
 
-class Entry(NamedTuple):
+class FileInfo(NamedTuple):
     kind: Literal["file", "dir", "link", "special"]
     mode: int
     uid: int
@@ -31,14 +31,14 @@ class Entry(NamedTuple):
         return self.kind, self.mode, self.content
 
 
-Tree = dict[str, Entry]
+Tree = dict[str, FileInfo]
 
 
-def text_file(data: bytes, mode: int = 0o644, mtime_ns: int = 0) -> Entry:
-    return Entry("file", mode, 0, 0, mtime_ns, len(data), hashlib.sha256(data).hexdigest(), data)
+def text_file(data: bytes, mode: int = 0o644, mtime_ns: int = 0) -> FileInfo:
+    return FileInfo("file", mode, 0, 0, mtime_ns, len(data), hashlib.sha256(data).hexdigest(), data)
 
 
-def read(entry: Entry) -> Iterator[bytes]:
+def read(entry: FileInfo) -> Iterator[bytes]:
     if isinstance(entry.stored, bytes):
         yield entry.stored
         return
@@ -81,6 +81,6 @@ def is_name(name: str) -> bool:
     return name not in ("", ".", "..") and "/" not in name and "\0" not in name
 
 
-def is_large(entries: Iterable[Entry]) -> bool:
+def is_large(entries: Iterable[FileInfo]) -> bool:
     """Whether copying these into every container costs more than committing them to an image once."""
     return sum(entry.size + 32_000 for entry in entries) > 48_000_000

@@ -10,7 +10,8 @@ from harness.records.events import Started
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
 from harness.snapshots import layer
-from harness.snapshots.tree import Entry, Tree, overlay, read
+from harness.snapshots.tree import FileInfo, Tree, overlay, read
+from harness.text import storable
 
 MAX_DIFFED_BYTES = 256 * 1024
 
@@ -35,10 +36,10 @@ def round_diff(folder: RunFolder, number: int, *, since: int | None = None) -> s
     after = workspace_after(folder, number)
     paths = sorted(path for path in before.keys() | after.keys() if ".git" not in path.split("/"))
     text = "".join(line for path in paths for line in _file_diff(path, before.get(path), after.get(path)))
-    return text.encode(errors="replace").decode()
+    return storable(text)
 
 
-def _file_diff(path: str, old: Entry | None, new: Entry | None) -> Iterator[str]:
+def _file_diff(path: str, old: FileInfo | None, new: FileInfo | None) -> Iterator[str]:
     old, new = (entry if entry and entry.kind in ("file", "link") else None for entry in (old, new))
     if (old and old.essence) == (new and new.essence):
         return
@@ -54,7 +55,7 @@ def _file_diff(path: str, old: Entry | None, new: Entry | None) -> Iterator[str]
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
-def _lines(entry: Entry | None) -> list[str] | None:
+def _lines(entry: FileInfo | None) -> list[str] | None:
     if entry is None:
         return []
     if entry.kind == "link":

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.agents.settings import AgentSettings
+from harness.config.prompts import Prompts
 from harness.config.settings import Overrides
-from harness.loop.prompts import Prompts
 from harness.models import Model
 from harness.schema import Strict, digest
 from harness.tasks.task import Task, Verifier
@@ -35,9 +35,11 @@ class Entry(Strict):
         )
 
     def _adjusted(self, gate: Verifier) -> Verifier:
-        if station := gate.station:
-            resources = station.resources.model_copy(update=self.overrides.resources)
-            gate = gate.model_copy(update={"station": station.model_copy(update={"resources": resources})})
+        if own_system := gate.own_system:
+            resources = own_system.resources.model_copy(update=self.overrides.resources)
+            gate = gate.model_copy(
+                update={"own_system": own_system.model_copy(update={"resources": resources})}
+            )
         key = self.overrides.reward_key
         return gate.model_copy(update={"reward_key": key}) if key else gate
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from harness.config.settings import SweepSettings
 from harness.files import replacing
 from harness.loop.spec import RunSpec
-from harness.records import roster
+from harness.records import planned_runs
 from harness.records.layout import FORMAT_VERSION, SweepFolder
 from harness.schema import Strict, digest, parse
 from harness.sweep.entry import Entry, labels
@@ -24,7 +24,7 @@ class PlannedTask(Strict):
     digest: str = ""
 
 
-class Cell(roster.Cell):
+class Cell(planned_runs.Cell):
     task: str  # a key of Plan.tasks
     entry: int
 
@@ -39,7 +39,7 @@ class Plan(Strict):
     regraded_from: str | None = None
 
     def runs(self) -> Iterator[tuple[str, Cell]]:
-        return ((cell.run_id(attempt), cell) for cell, attempt in roster.in_turn(self.cells))
+        return ((cell.run_id(attempt), cell) for cell, attempt in planned_runs.in_turn(self.cells))
 
     def task_of(self, cell: Cell) -> Task:
         task = self.entries[cell.entry].applied_to(self.tasks[cell.task].task)
@@ -83,7 +83,7 @@ class Plan(Strict):
 
 
 def load_plan(sweep: SweepFolder) -> Plan:
-    return parse(Plan, roster.read_plan(sweep), sweep.plan)
+    return parse(Plan, planned_runs.read_plan(sweep), sweep.plan)
 
 
 def cell_name(task: Task, entry_label: str, entry_id: str) -> str:

@@ -8,9 +8,9 @@ from harness.agents.settings import AgentSettings
 from harness.config.settings import Job, Overrides, SweepSettings
 from harness.errors import BadInput
 from harness.snapshots.tree import fingerprint
+from harness.sweep.checks.task_support import suitable
 from harness.sweep.entry import Entry
 from harness.sweep.plan import Cell, Plan, PlannedTask, cell_name
-from harness.sweep.suitability import suitable
 from harness.tasks.discovery import load_tasks
 from harness.tasks.identity import content_digest
 

@@ -30,7 +30,8 @@ def content_digest(*values: Any) -> str:
                 return value.commit
             case BaseModel():
                 changed = value.model_dump(exclude_defaults=True, exclude=NOT_CONTENT)
-                return {name: content(getattr(value, name)) for name in changed}
+                fields = type(value).model_fields
+                return {fields[name].alias or name: content(getattr(value, name)) for name in changed}
             case dict():
                 return {key: content(item) for key, item in value.items()}
             case list() | tuple():

@@ -68,7 +68,7 @@ class Artifact(Strict):
     exclude: list[str] = Field(default_factory=list)
 
 
-class Station(Strict):
+class VerifierSystem(Strict):
     """A verifier's own system. Of the agent's, only the artifacts reach it, at the same paths."""
 
     image: str | Dockerfile
@@ -96,13 +96,13 @@ class Verifier(Strict):
     reward_folder: str | None = None  # If set, the reward left there is its verdict, not its exit code.
     reward_key: str | None = None  # which of several rewards counts
     collectors: list[Collector] = Field(default_factory=list)
-    station: Station | None = None
+    own_system: VerifierSystem | None = Field(None, alias="station")
     lists_processes: bool = False  # as far as its text shows
 
     @property
     def sees_services(self) -> bool:
         """With a system of its own, it meets the agent's only through its collectors."""
-        return bool(self.collectors) or not self.station
+        return bool(self.collectors) or not self.own_system
 
 
 class Preparation(Strict):
@@ -162,7 +162,7 @@ class Task(Conditions):
     def all_resources(self) -> list[Resources]:
         return [
             self.resources,
-            *(verifier.station.resources for verifier in self.verifiers if verifier.station),
+            *(verifier.own_system.resources for verifier in self.verifiers if verifier.own_system),
         ]
 
     @property

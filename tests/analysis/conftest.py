@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from synthetic_sweeps import write_sweep
 
-from harness.cli.analysis_commands import register
+from harness.cli.commands.analysis import register
 
 
 @pytest.fixture

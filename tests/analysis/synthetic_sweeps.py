@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from harness.records.columns import SCHEMAS
+from harness.records.tables.columns import SCHEMAS
 
 _clock = itertools.count()
 

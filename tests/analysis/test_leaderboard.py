@@ -258,7 +258,7 @@ def test_a_sweep_ends_with_the_same_table_and_no_heavy_import(sweep, command, ca
     print_leaderboard([folder])
     assert capsys.readouterr().out == command("leaderboard", folder)
     program = f"""
-import sys, harness, harness.cli.analysis_commands
+import sys, harness, harness.cli.commands.analysis
 assert "numpy" not in sys.modules
 from harness.analysis.terminal import print_leaderboard
 print_leaderboard([{str(folder)!r}])

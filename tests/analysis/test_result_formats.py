@@ -12,6 +12,7 @@ from rich.cells import cell_len
 from synthetic_sweeps import run, runs
 
 from harness.analysis import escaping, table
+from harness.text import visible
 
 AWKWARD = "=1+1 | <b>x</b> [red]y[/] *z* `c` \\input{a} $5 & 10% a_b #1 :smile: \x1b[2J\nnext"
 SHOWN = AWKWARD.replace("\x1b", "\\x1b").replace("\n", "\\n")
@@ -48,7 +49,7 @@ def test_text_stays_text_in_markdown(awkward, command):
 def test_any_text_survives_as_a_markdown_paragraph(text):
     text = f"{text.strip()} x".strip()
     rendered = MarkdownIt().enable("strikethrough").render(escaping.markdown(text))
-    assert html.unescape(rendered) == f"<p>{escaping.visible(text)}</p>\n"
+    assert html.unescape(rendered) == f"<p>{visible(text)}</p>\n"
 
 
 def test_text_stays_text_in_latex(awkward, command):

@@ -8,8 +8,8 @@ import pytest
 from cheaters import AROUND_THE_SUBMISSION, HELPERS, SUBMISSIONS, every_cheat, run_agent, script
 from support import REPOSITORY, write_task
 
-from harness.loop.environment import ensure_environment
-from harness.sandbox.engine import connect
+from harness.environment.task_environment import ensure_environment
+from harness.sandbox.docker.engine import connect
 from harness.snapshots import layer
 from harness.snapshots.tree import read
 from harness.tasks.build import BuildSettings

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import docker
 import yaml
 
-from harness.sandbox.engine import connect
-from harness.sandbox.images import ensure_image
+from harness.sandbox.docker.engine import connect
+from harness.sandbox.docker.images import ensure_image
 from harness.tasks.build import BuildSettings
 from harness.tasks.native import load_folder
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from harness.budget import Used
 from harness.gateway.backoff import Span, held_up_s
-from harness.gateway.trouble import Trouble
+from harness.gateway.provider_error import ProviderError
 from harness.wire.listener import Listener
 
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -302,13 +302,17 @@ async def test_back_off_stops_the_clock_only_up_to_a_cap(rig):
 
 
 def test_retry_after_is_read_in_each_form():
-    assert Trouble(429, "", {"retry-after": "2"}).retry_after_s == 2
-    assert Trouble(429, "", {"retry-after": "2", "retry-after-ms": "1500"}).retry_after_s == 1.5
-    assert Trouble(429, '{"details": [{"retryDelay": "7s"}]}').retry_after_s == 7
+    assert ProviderError(429, "", {"retry-after": "2"}).retry_after_s == 2
+    assert ProviderError(429, "", {"retry-after": "2", "retry-after-ms": "1500"}).retry_after_s == 1.5
+    assert ProviderError(429, '{"details": [{"retryDelay": "7s"}]}').retry_after_s == 7
     assert (
-        50 < Trouble(429, "", {"retry-after": formatdate(time.time() + 60, usegmt=True)}).retry_after_s <= 60
+        50
+        < ProviderError(429, "", {"retry-after": formatdate(time.time() + 60, usegmt=True)}).retry_after_s
+        <= 60
     )
-    assert [Trouble(429, "", {"retry-after": bad}).retry_after_s for bad in ("nan", "-1", "1.2.3")] == [0] * 3
+    assert [ProviderError(429, "", {"retry-after": bad}).retry_after_s for bad in ("nan", "-1", "1.2.3")] == [
+        0
+    ] * 3
 
 
 @settings(derandomize=True, max_examples=200)

@@ -6,8 +6,8 @@ import pytest
 from gateway.gateway_rig import PROTOCOLS
 
 from harness.budget import Used
-from harness.gateway.trajectory import write_trajectory
 from harness.records.layout import RunFolder
+from harness.records.trajectory import write_trajectory
 
 BASH = {"name": "bash", "parameters": {"properties": {"command": {"type": "string"}}}}
 TOOLS = {
@@ -141,7 +141,7 @@ def test_without_calls_the_prompts_are_the_steps(tmp_path):
 
 def test_the_light_modules_load_no_heavy_library():
     program = (
-        "import sys, harness.gateway.trajectory, harness.gateway.preflight;"
+        "import sys, harness.records.trajectory, harness.gateway.preflight;"
         "import harness.agents.builtin.conversation;"
         "print({'aiohttp', 'genai_prices', 'openai', 'anthropic'} & sys.modules.keys())"
     )

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_task
 
-from harness.sandbox.recipe import adapt
+from harness.sandbox.docker.dockerfile import adapt
 from harness.tasks.build import BuildSettings
 
 MODERN = r"""# syntax=docker/dockerfile:1

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import write_task
 
 from harness.errors import BadInput
-from harness.sweep.suitability import host_gpus
+from harness.sweep.checks.task_support import host_gpus
 from harness.tasks.discovery import load_tasks
 from harness.tasks.harbor.keys import EnvironmentKeys
 from harness.tasks.identity import content_digest

@@ -5,7 +5,7 @@ from harbor_tasks import FULL_MARKS, NO_MARKS, SEALED, output_of, script, write_
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.loop import rewards
+from harness.verification import rewards
 
 FINITE = st.floats(allow_nan=False, allow_infinity=False)
 

@@ -18,8 +18,8 @@ import pytest
 from harbor_tasks import DOCKERFILE, assert_full_marks
 from support import wait_for
 
-from harness.sandbox.base_image import BASE_IMAGE, ensure_base_image
-from harness.sandbox.engine import connect
+from harness.sandbox.docker.base_image import BASE_IMAGE, ensure_base_image
+from harness.sandbox.docker.engine import connect
 
 pytestmark = pytest.mark.xdist_group("podman")
 

@@ -3,8 +3,8 @@
 import pytest
 from support import DONE_GATE, write_task
 
-from harness.loop.verification import Verification
 from harness.sandbox.container import Container
+from harness.verification.runner import VerifierRunner
 
 ONE_SHOT = "limits.max_continuations=0"
 PASSED = ("passed", "gates_passed", 1)
@@ -190,14 +190,14 @@ def test_a_checkpoint_that_cannot_be_put_back_whole_is_no_error(harness, play):
 
 
 def test_a_verifier_that_is_edited_during_the_sweep_scores_nothing(play, monkeypatch, tmp_path):
-    grade = Verification.grade
+    grade = VerifierRunner.grade
 
     async def grade_and_edit(*arguments):
         checks = await grade(*arguments)
         (tmp_path / "suite1/task/heldout/check.sh").write_text("true")
         return checks
 
-    monkeypatch.setattr(Verification, "grade", grade_and_edit)
+    monkeypatch.setattr(VerifierRunner, "grade", grade_and_edit)
     keys = {"files": {"heldout/check.sh": "false"}, "grade": {"command": "bash /heldout/check.sh"}}
     first, second = play("true", ONE_SHOT, "attempts=2", "concurrency=1", **keys).outcomes
     assert (first["score"], second["score"]) == (0, None)

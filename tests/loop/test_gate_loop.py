@@ -162,7 +162,7 @@ def test_a_gate_that_times_out_has_failed_and_is_run_again(play):
 
 
 def test_a_verifier_may_stay_silent_for_longer_than_the_engine_clients_timeout(play, monkeypatch):
-    monkeypatch.setattr("harness.sandbox.engine.CALL_TIMEOUT_S", 6)
+    monkeypatch.setattr("harness.sandbox.docker.engine.CALL_TIMEOUT_S", 6)
     assert play("true", gates=[gate("sleep 9")]).result == PASSED
 
 

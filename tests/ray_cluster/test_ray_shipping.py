@@ -9,8 +9,8 @@ from support import write_files, write_task
 
 from harness.config.compose import compose_jobs
 from harness.config.settings import Job
+from harness.sweep.executors.ray import shipping
 from harness.sweep.planning import make_plan
-from harness.sweep.ray import shipping
 from harness.tasks.identity import content_digest
 
 

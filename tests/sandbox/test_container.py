@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from harness.sandbox import relay
 from harness.sandbox.container import Blueprint, started
-from harness.sandbox.engine import connect
+from harness.sandbox.docker.engine import connect
+from harness.sandbox.docker.images import ensure_image
 from harness.sandbox.guest import light
-from harness.sandbox.images import ensure_image
 from harness.snapshots.tree import text_file
 from harness.tasks.build import BuildSettings, Dockerfile
 from harness.tasks.task import Resources

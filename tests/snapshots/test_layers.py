@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 from harness.errors import BadInput
 from harness.sandbox.guest import changes, restore
-from harness.sandbox.link import Lost
+from harness.sandbox.link import SupervisorLost
 from harness.sandbox.watcher import _checked
 from harness.snapshots import layer, patterns
-from harness.snapshots.tree import Entry, fingerprint, overlay, read, text_file
+from harness.snapshots.tree import FileInfo, fingerprint, overlay, read, text_file
 from harness.snapshots.views import write_out
 
 paths = st.lists(st.sampled_from(["a", "b", "c\udcff"]), min_size=1, max_size=3).map("/".join)
@@ -117,14 +117,14 @@ def test_any_edits_are_saved_restored_and_written_out_exactly(tmp_path_factory, 
 
 
 def folder(*names):
-    return Entry("dir", 0o755, 0, 0, 0, 0, list(names))
+    return FileInfo("dir", 0o755, 0, 0, 0, 0, list(names))
 
 
 def test_nothing_in_a_snapshot_leads_outside_the_target(tmp_path):
     (outside := tmp_path / "outside").mkdir()
     hostile = {
         "": folder("link", "..", "../escaped", str(outside / "absolute"), "setuid"),
-        "link": Entry("link", 0o777, 0, 0, 0, 0, str(outside)),
+        "link": FileInfo("link", 0o777, 0, 0, 0, 0, str(outside)),
         **dict.fromkeys(["link/through", "../escaped", str(outside / "absolute")], text_file(b"x")),
         "setuid": text_file(b"x", 0o4777),
     }
@@ -137,7 +137,7 @@ def test_nothing_in_a_snapshot_leads_outside_the_target(tmp_path):
 
 @pytest.mark.parametrize("name", ["../x", "/etc/x", "a//b", "link/x"])
 def test_a_scan_with_an_impossible_path_is_refused(name):
-    with pytest.raises(Lost, match="impossible"):
+    with pytest.raises(SupervisorLost, match="impossible"):
         _checked([["link", "link", 0, 0, 0, 0, 0, "/", None], [name, "file", 0, 0, 0, 0, 0, "", None]], 100)
 
 

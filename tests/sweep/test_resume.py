@@ -9,7 +9,7 @@ from engines import AS_ROOT
 from support import Sweep, start_harness, wait_for, write_files, write_task
 
 from harness.errors import InfrastructureError
-from harness.loop.verification import Verification
+from harness.verification.runner import VerifierRunner
 
 PASSED = ("passed", "gates_passed", 1)
 # Round 2 waits for a message, which only a resumed run is given.
@@ -72,7 +72,7 @@ def test_resume_redoes_only_the_error_and_by_grading_again(harness, tmp_path, mo
             gates=[{"name": name, "command": "test -f done"}],
         )
 
-    gates = Verification.gates
+    gates = VerifierRunner.gates
 
     async def down_for_one(self, *arguments, **keys):
         if self._task.name == "outage":
@@ -80,7 +80,7 @@ def test_resume_redoes_only_the_error_and_by_grading_again(harness, tmp_path, mo
         return await gates(self, *arguments, **keys)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Verification, "gates", down_for_one)
+        patch.setattr(VerifierRunner, "gates", down_for_one)
         sweep = harness("run", "tasks=suite", "agent=oracle")
     before = sweep.outcomes
     assert (sweep.code, [row["status"] for row in before]) == (3, ["failed", "error", "passed"])

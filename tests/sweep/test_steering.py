@@ -50,7 +50,7 @@ def test_status_say_show_and_stop_on_a_live_run(harness, tmp_path):
 
 
 def test_a_stopped_run_is_helped_whatever_its_gates_then_say(play, monkeypatch):
-    monkeypatch.setattr("harness.loop.work.asked_to_stop", lambda _: True)
+    monkeypatch.setattr("harness.loop.agent_round.asked_to_stop", lambda _: True)
     outcome = play("sleep 600", "gates.max_retries=0").outcome
     assert (outcome["stop_reason"], outcome["helped"]) == ("retries_exhausted", True)
 

@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from harness.agents.builtin.history import Entry, Turn, sendable
+from harness.agents.builtin.history import HistoryItem, Turn, sendable
 from harness.agents.builtin.settings import BuiltinSettings
 from harness.errors import InfrastructureError
-from harness.gateway.trouble import Trouble
+from harness.gateway.provider_error import ProviderError
 from harness.models import Model, Protocol
 from harness.wire.base import Json, ToolCall
 from harness.wire.chat import ChatReply
@@ -55,9 +55,11 @@ class Client:
             "required": ["command"],
         }
 
-    async def ask(self, history: list[Entry], *, tools: bool = True) -> Turn:
-        """Raises Trouble if the gateway says no, or Broken."""
-        ask: Callable[[Any, list[Entry], bool], Awaitable[Turn]] = getattr(self, f"_ask_{self._protocol}")
+    async def ask(self, history: list[HistoryItem], *, tools: bool = True) -> Turn:
+        """Raises ProviderError if the gateway says no, or Broken."""
+        ask: Callable[[Any, list[HistoryItem], bool], Awaitable[Turn]] = getattr(
+            self, f"_ask_{self._protocol}"
+        )
         is_anthropic = self._protocol == "messages"
         shared, errors = await _load(_anthropic if is_anthropic else _openai)
         client = shared.with_options(base_url=self._base_url + ("" if is_anthropic else "/v1"))
@@ -66,9 +68,9 @@ class Client:
         except errors as error:
             if (status := getattr(error, "status_code", 200)) == 200:
                 raise Broken from error
-            raise Trouble(status, json.dumps({"error": getattr(error, "body", None)})) from None
+            raise ProviderError(status, json.dumps({"error": getattr(error, "body", None)})) from None
 
-    async def _ask_chat(self, client: AsyncOpenAI, history: list[Entry], tools: bool) -> Turn:
+    async def _ask_chat(self, client: AsyncOpenAI, history: list[HistoryItem], tools: bool) -> Turn:
         messages: list[Json] = [{"role": "system", "content": self._settings.system_prompt}]
         for entry in history:
             answers = {"tool_call_id": entry["id"]} if entry["role"] == "tool" else {}
@@ -96,7 +98,7 @@ class Client:
             read.message.text, read.message.tool_calls, [native], used, read.finish_reason == "length"
         )
 
-    async def _ask_responses(self, client: AsyncOpenAI, history: list[Entry], tools: bool) -> Turn:
+    async def _ask_responses(self, client: AsyncOpenAI, history: list[HistoryItem], tools: bool) -> Turn:
         items: list[Json] = []
         for entry in history:
             if entry["role"] == "tool":
@@ -131,7 +133,7 @@ class Client:
         used = (reply.usage.total_tokens or 0) if reply.usage else 0
         return Turn(reply.output_text, calls, native, used, reply.status == "incomplete")
 
-    async def _ask_messages(self, client: AsyncAnthropic, history: list[Entry], tools: bool) -> Turn:
+    async def _ask_messages(self, client: AsyncAnthropic, history: list[HistoryItem], tools: bool) -> Turn:
         body: Json = {
             "system": [{"type": "text", "text": self._settings.system_prompt} | _CACHE],
             "messages": _anthropic_messages(history),
@@ -155,7 +157,7 @@ class Client:
         return Turn(text, calls, native, usage.input_tokens + usage.output_tokens + cached, cut_off)
 
 
-def _anthropic_messages(history: list[Entry]) -> list[Json]:
+def _anthropic_messages(history: list[HistoryItem]) -> list[Json]:
     messages: list[Json] = []
     for entry in history:
         role = "assistant" if entry["role"] == "assistant" else "user"

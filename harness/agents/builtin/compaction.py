@@ -3,14 +3,16 @@
 from contextlib import suppress
 
 from harness.agents.builtin.clients import Broken, Client
-from harness.agents.builtin.history import Entry, kept_prompts, transcript, user
+from harness.agents.builtin.history import HistoryItem, kept_prompts, transcript, user
 from harness.agents.builtin.settings import BuiltinSettings
-from harness.gateway.trouble import Trouble
+from harness.gateway.provider_error import ProviderError
 
 _SHORTEST_EXCERPT = 500
 
 
-async def compact(client: Client, settings: BuiltinSettings, history: list[Entry], *, fits: bool) -> None:
+async def compact(
+    client: Client, settings: BuiltinSettings, history: list[HistoryItem], *, fits: bool
+) -> None:
     """`fits`: the provider still takes the conversation, and so most of it will be read from its cache."""
     notes = await _notes(client, [*history, user(settings.compaction_prompt)], tools=True) if fits else None
     whole = transcript(history)
@@ -21,12 +23,12 @@ async def compact(client: Client, settings: BuiltinSettings, history: list[Entry
     history[:] = [*kept_prompts(history), user(f"{settings.compacted_prompt}\n\n{notes or '(none)'}")]
 
 
-async def _notes(client: Client, request: list[Entry], *, tools: bool) -> str | None:
+async def _notes(client: Client, request: list[HistoryItem], *, tools: bool) -> str | None:
     """None if a shorter request might do better."""
     with suppress(Broken):
         try:
             turn = await client.ask(request, tools=tools)
-        except Trouble as trouble:
+        except ProviderError as trouble:
             if trouble.status == 402:
                 raise
         else:

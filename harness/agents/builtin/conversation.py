@@ -6,11 +6,12 @@ from typing import Protocol
 
 from harness.agents.builtin.clients import TOOL_NAME, Broken, Client
 from harness.agents.builtin.compaction import compact
-from harness.agents.builtin.history import Entry, Turn, context_tokens, has_replies, kept_prompts, user
+from harness.agents.builtin.history import HistoryItem, Turn, context_tokens, has_replies, kept_prompts, user
 from harness.agents.builtin.settings import BuiltinSettings
 from harness.gateway.prices import context_window
-from harness.gateway.trouble import Trouble
+from harness.gateway.provider_error import ProviderError
 from harness.models import Model
+from harness.text import storable
 from harness.wire.base import ToolCall
 from harness.wire.sse import json_object
 
@@ -33,7 +34,12 @@ Shell = Callable[[str, float], Awaitable[ShellResult]]
 
 
 async def play_round(
-    settings: BuiltinSettings, model: Model, base_url: str, prompt: str, history: list[Entry], shell: Shell
+    settings: BuiltinSettings,
+    model: Model,
+    base_url: str,
+    prompt: str,
+    history: list[HistoryItem],
+    shell: Shell,
 ) -> None:
     """At every await, `history` is a valid conversation, so the caller may cancel this and save it."""
     history.append(user(prompt, is_prompt=True))
@@ -43,7 +49,7 @@ async def play_round(
     while mishaps < _MISHAPS_IN_A_ROW:
         try:
             turn = await asker.next_turn(history)
-        except Trouble:
+        except ProviderError:
             return  # the gateway knows why, and whose fault it is
         except Broken:
             mishaps += 1
@@ -71,23 +77,23 @@ class _Asker:
         self._window = window
         self._has_started_afresh = False
 
-    async def next_turn(self, history: list[Entry]) -> Turn:
+    async def next_turn(self, history: list[HistoryItem]) -> Turn:
         if self._is_nearly_full(history):
             await compact(self._client, self._settings, history, fits=True)
         while True:
             try:
                 return await self._client.ask(history)
-            except Trouble as trouble:
+            except ProviderError as trouble:
                 if trouble.status == 402 or not await self._make_acceptable(history, trouble):
                     raise
 
-    def _is_nearly_full(self, history: list[Entry]) -> bool:
+    def _is_nearly_full(self, history: list[HistoryItem]) -> bool:
         # With one reply only, the prompts are what fills the window, and compacting would never end.
         replies = sum(entry["role"] == "assistant" for entry in history)
         full = self._window and context_tokens(history) >= self._window * self._settings.compact_at
         return bool(full) and replies > 1
 
-    async def _make_acceptable(self, history: list[Entry], trouble: Trouble) -> bool:
+    async def _make_acceptable(self, history: list[HistoryItem], trouble: ProviderError) -> bool:
         if not has_replies(history):
             prompts = kept_prompts(history)
             shorter = trouble.overflow and len(prompts) < len(history)
@@ -111,7 +117,7 @@ async def _run(call: ToolCall, shell: Shell, settings: BuiltinSettings) -> str:
     timeout_s = settings.command_timeout_s
     if isinstance(wanted_s, int | float) and wanted_s > 0:
         timeout_s = min(wanted_s, settings.max_command_timeout_s)
-    result = await shell(command.encode(errors="replace").decode(), timeout_s)
+    result = await shell(storable(command), timeout_s)
     if result.timed_out:
         ending = f"killed after {timeout_s:g} s"
     else:

@@ -13,7 +13,7 @@ from typing import Any
 
 from harness.wire.base import ToolCall
 
-Entry = dict[str, Any]
+HistoryItem = dict[str, Any]
 CHARACTERS_PER_TOKEN = 3  # on the safe side for code
 
 
@@ -25,7 +25,7 @@ class Turn:
     context_tokens: int  # 0 if the provider does not say
     cut_off: bool
 
-    def entry(self) -> Entry:
+    def entry(self) -> HistoryItem:
         return {
             "role": "assistant",
             "text": self.text,
@@ -35,15 +35,15 @@ class Turn:
         }
 
 
-def user(text: str, *, is_prompt: bool = False) -> Entry:
+def user(text: str, *, is_prompt: bool = False) -> HistoryItem:
     return {"role": "user", "text": text, "is_prompt": is_prompt}
 
 
-def has_replies(history: list[Entry]) -> bool:
+def has_replies(history: list[HistoryItem]) -> bool:
     return any(entry["role"] == "assistant" for entry in history)
 
 
-def context_tokens(history: list[Entry]) -> int:
+def context_tokens(history: list[HistoryItem]) -> int:
     """The provider's latest count, and an estimate of what came after it."""
     characters = 0
     for entry in reversed(history):
@@ -53,19 +53,19 @@ def context_tokens(history: list[Entry]) -> int:
     return characters // CHARACTERS_PER_TOKEN
 
 
-def transcript(history: list[Entry]) -> str:
+def transcript(history: list[HistoryItem]) -> str:
     return "\n\n".join(f"[{entry['role']}]\n{_plain(entry)}" for entry in history)
 
 
-def kept_prompts(history: list[Entry]) -> list[Entry]:
+def kept_prompts(history: list[HistoryItem]) -> list[HistoryItem]:
     """The task and the latest feedback, which no summary is trusted with."""
     prompts = [entry for entry in history if entry.get("is_prompt")]
     return prompts[:1] + prompts[1:][-1:]
 
 
-def sendable(history: list[Entry]) -> list[Entry]:
+def sendable(history: list[HistoryItem]) -> list[HistoryItem]:
     """Some chat templates refuse two user messages in a row, and the clients refuse half a surrogate pair."""
-    merged: list[Entry] = []
+    merged: list[HistoryItem] = []
     for entry in json.loads(json.dumps(history, ensure_ascii=False).encode(errors="replace")):
         if merged and entry["role"] == merged[-1]["role"] == "user":
             merged[-1]["text"] += "\n\n" + entry["text"]
@@ -74,5 +74,5 @@ def sendable(history: list[Entry]) -> list[Entry]:
     return merged
 
 
-def _plain(entry: Entry) -> str:
+def _plain(entry: HistoryItem) -> str:
     return "\n".join([entry["text"], *(call["arguments"] for call in entry.get("calls", []))])

@@ -12,8 +12,8 @@ from harness.agents.settings import AgentSettings
 from harness.models import Model
 from harness.records.history import read_history
 from harness.sandbox.container import Container, Result
-from harness.sandbox.engine import Engine
-from harness.snapshots.tree import Entry, Tree, text_file
+from harness.sandbox.docker.engine import Engine
+from harness.snapshots.tree import FileInfo, Tree, text_file
 from harness.tasks.build import BuildSettings
 
 # Checkpointed like any file outside the workdir. $HOME would not do: it can be the workdir, or read-only.
@@ -79,7 +79,7 @@ class CliAgent(Agent):
         )
 
     async def _write_files(self, container: Container, values: Values, *, afresh: bool) -> None:
-        folder = Entry("dir", 0o755, 0, 0, 0, 0, None)
+        folder = FileInfo("dir", 0o755, 0, 0, 0, 0, None)
         tree: Tree = {"": folder._replace(content=[]) if afresh else folder}  # No names: all else goes.
         for path, content in self._cli.files.items():
             text = content if isinstance(content, str) else json.dumps(fill(content, values))

@@ -11,11 +11,11 @@ from harness.agents.cli.placeholders import Values, as_environment
 from harness.agents.protocol import AGENT_FOLDER
 from harness.agents.settings import AgentSettings
 from harness.errors import InfrastructureError
-from harness.sandbox import volumes
 from harness.sandbox.container import DEFAULT_PATH, Blueprint, started
-from harness.sandbox.engine import Engine
-from harness.sandbox.images import ensure_image
-from harness.sandbox.registry import own_build_network
+from harness.sandbox.docker import volumes
+from harness.sandbox.docker.engine import Engine
+from harness.sandbox.docker.images import ensure_image
+from harness.sandbox.docker.registry import own_build_network
 from harness.schema import digest
 from harness.snapshots.host_files import read_folder
 from harness.snapshots.tree import Tree, fingerprint

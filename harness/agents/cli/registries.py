@@ -5,7 +5,7 @@ import re
 import ssl
 from pathlib import Path
 
-from harness.sandbox.certificates import VARIABLES, trusting
+from harness.sandbox.docker.certificates import VARIABLES, trusting
 
 _PASSED = re.compile(
     r"(https?|all|no)_proxy|pip_(index_url|extra_index_url|trusted_host)|conda_channel_alias"

@@ -23,9 +23,9 @@ from harness.tasks.task import (
     Network,
     Resources,
     Startup,
-    Station,
     Task,
     Verifier,
+    VerifierSystem,
 )
 from harness.tasks.text_files import is_from_windows, read_text
 
@@ -166,7 +166,7 @@ def _image(environment: EnvironmentKeys, layout: _Layout) -> str | Dockerfile:
 
 def _tests(keys: TaskKeys, layout: _Layout) -> Verifier:
     verifier = keys.verifier
-    station, bundled = _station(keys, layout) if verifier.is_separate else (None, False)
+    own_system, bundled = _own_system(keys, layout) if verifier.is_separate else (None, False)
     command = f"{TESTS}/test.sh"
     if bundled:
         command = f"chmod +x {command} 2>/dev/null; {command}"
@@ -192,11 +192,11 @@ def _tests(keys: TaskKeys, layout: _Layout) -> Verifier:
             Collector(command=hook.command, user=hook.user, timeout_s=hook.timeout_sec)
             for hook in verifier.collect
         ],
-        station=station,
+        own_system=own_system,
     )
 
 
-def _station(keys: TaskKeys, layout: _Layout) -> tuple[Station, bool]:
+def _own_system(keys: TaskKeys, layout: _Layout) -> tuple[VerifierSystem, bool]:
     """Also says whether its image brings the tests along."""
     own = keys.verifier.environment
     environment, tests = own or keys.environment, layout.tests
@@ -205,7 +205,7 @@ def _station(keys: TaskKeys, layout: _Layout) -> tuple[Station, bool]:
         image = Dockerfile(path=tests / "Dockerfile", context=tests, timeout_s=environment.build_timeout_sec)
     artifacts = {posixpath.normpath(one.source): one.exclude for one in keys.artifacts}
     artifacts.setdefault(ARTIFACTS, [])
-    station = Station(
+    own_system = VerifierSystem(
         image=image or _image(keys.environment, layout),
         workdir=environment.workdir,
         env=_env(environment.env),
@@ -213,7 +213,7 @@ def _station(keys: TaskKeys, layout: _Layout) -> tuple[Station, bool]:
         resources=_resources(environment),
         artifacts=[Artifact(path=path, exclude=exclude) for path, exclude in artifacts.items()],
     )
-    return station, bool(image)
+    return own_system, bool(image)
 
 
 def _verifier_mode(keys: TaskKeys) -> NetworkMode:

@@ -1,0 +1,105 @@
+"""`harness new` and `check`."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+import sys
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.cli import exit_codes
+from harness.cli.commands.sweeps import add_settings
+from harness.errors import BadInput
+
+if TYPE_CHECKING:
+    from harness.authoring.findings import Finding
+    from harness.config.settings import Job
+
+ALLOWABLE = ["credit", "copies", "history", "exposure"]
+NOT_FOR_CHECK = ("agent", "model", "output", "dry_run")
+CHECK_EXAMPLES = """examples:
+  harness check my-tasks/parser
+  harness check basics only=ledger attempts=5
+  harness check my-suite.yaml --allow history build.network=host
+"""
+
+
+def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    new = commands.add_parser("new", help="scaffold a task")
+    new.add_argument("folder", type=Path, metavar="PATH", help="the task's folder, which names it")
+    new.set_defaults(handler=_new)
+
+    check = commands.add_parser(
+        "check",
+        help="prove tasks before any money is spent",
+        epilog=CHECK_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    check.add_argument(
+        "path", metavar="PATH", help="a task, a folder of them, a suite file or a suite's name"
+    )
+    check.add_argument(
+        "--allow", action="append", default=[], choices=ALLOWABLE, help="only warn of this kind of fault"
+    )
+    add_settings(check)
+    check.set_defaults(handler=_check)
+
+
+def _new(args: argparse.Namespace) -> int:
+    from harness.authoring.scaffold import scaffold
+
+    folder = args.folder.expanduser()
+    print(*scaffold(folder), sep="\n")
+    print(f"\nEdit these, then run: harness check {shlex.quote(str(folder))}")
+    return exit_codes.OK
+
+
+def _check(args: argparse.Namespace) -> int:
+    from harness.authoring.check import check
+    from harness.cli.playing import allow_many_open_files
+    from harness.text import visible_lines
+
+    sound, short = list[str](), list[str]()
+
+    def show(name: str, findings: list[Finding]) -> None:
+        faults = [finding for finding in findings if finding.is_fault and finding.kind not in args.allow]
+        (short if faults else sound).append(name)
+        lines = [f"{'FAIL' if faults else 'ok  '}  {name}"]
+        for finding in findings:
+            first, _, rest = finding.text.partition("\n")
+            lines.append(f"      {finding.kind if finding in faults else 'warning'}: {first}")
+            lines += textwrap.indent(rest, " " * 10).splitlines()
+        print(visible_lines("\n".join(lines)), flush=True)
+
+    oracle, nop = _job(args, "oracle"), _job(args, "nop")
+    allow_many_open_files()
+    print("Playing the oracle and nop on each task, and searching it for leaks.", file=sys.stderr)
+    if not check(oracle, nop, show):
+        return exit_codes.INTERRUPTED
+    summary = f"\nPassed: {len(sound)} of {len(sound) + len(short)}."
+    print(visible_lines(f"{summary} Falling short: {', '.join(sorted(short))}") if short else summary)
+    return exit_codes.FAILED if short else exit_codes.OK
+
+
+def _job(args: argparse.Namespace, agent: str) -> Job:
+    from harness.config.compose import compose_jobs
+    from harness.config.settings import Job
+    from harness.schema import parse
+
+    settings, chosen = [*args.settings], {}
+    path = Path(args.path).expanduser()
+    if not path.exists() and "=" in args.path:  # As `harness run` takes it: suite=NAME or tasks=PATH.
+        settings.append(args.path)
+    elif path.exists() or path.suffix or "/" in args.path:
+        chosen = {"tasks": [str(path)]}
+    else:
+        settings.append(f"suite={args.path}")
+    for setting in settings:
+        if (key := setting.lstrip("+~").partition("=")[0].partition(".")[0]) in NOT_FOR_CHECK:
+            raise BadInput(f"check takes no {key}=: it plays the oracle and nop, and keeps no results")
+    configs = compose_jobs(
+        [*settings, f"agent={agent}"], config_dir=args.config_dir, config_name=args.config_name
+    )
+    return parse(Job, configs[0] | chosen, "settings")

@@ -1,0 +1,125 @@
+"""Watching and steering runs: `harness status`, `show`, `say`, `stop`, `diff` and `export`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.cli import exit_codes
+from harness.errors import BadInput
+
+if TYPE_CHECKING:
+    from harness.records.layout import RunFolder
+
+
+def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    status = commands.add_parser("status", help="show each run's round, gate attempts and budgets")
+    status.add_argument(
+        "sweep", nargs="?", type=Path, metavar="SWEEP", help="default: the running or the latest"
+    )
+    status.add_argument("--all", action="store_true", help="list every run of a large sweep")
+    status.set_defaults(handler=_status)
+
+    parsers = []
+    for name, handler, summary in (
+        ("show", _show, "print a run's prompts, conversation and checks"),
+        ("say", _say, "send a run a message with its next continuation; marks it as helped"),
+        ("stop", _stop, "end a run now; its gates still run"),
+        ("diff", _diff, "print what a run changed"),
+        ("export", _export, "write a run's workspace into a new folder"),
+    ):
+        parser = commands.add_parser(name, help=summary)
+        parser.add_argument("run", metavar="RUN", help="a run's folder, or its id or the start of it")
+        parser.set_defaults(handler=handler)
+        parsers.append(parser)
+    show, say, _, diff, export = parsers
+    show.add_argument("-f", "--follow", action="store_true", help="go on printing until the run ends")
+    say.add_argument("text", metavar="TEXT")
+    diff.add_argument("--round", type=int, help="only this round's changes (default: all rounds together)")
+    export.add_argument("folder", type=Path, metavar="FOLDER")
+    export.add_argument(
+        "--round", type=int, help="as it was after this round; 0 is the start (default: the last)"
+    )
+
+
+def _status(args: argparse.Namespace) -> int:
+    from harness.cli.status import print_status
+    from harness.records.layout import SweepFolder
+    from harness.records.lock import is_running
+    from harness.records.lookup import recent_sweeps
+
+    recent = [SweepFolder(args.sweep)] if args.sweep else recent_sweeps()
+    if not recent:
+        raise BadInput("no sweep has been run yet. Start one with `harness run`, or give a sweep's folder.")
+    for sweep in list(filter(is_running, recent)) or recent[:1]:
+        print_status(sweep, everything=args.all)
+    return exit_codes.OK
+
+
+def _show(args: argparse.Namespace) -> int:
+    from harness.cli.transcript import print_transcript
+    from harness.records.lookup import find_run
+
+    print_transcript(find_run(args.run), follow=args.follow)
+    return exit_codes.OK
+
+
+def _say(args: argparse.Namespace) -> int:
+    from harness.records.inbox import leave_message
+
+    if not args.text.strip():
+        raise BadInput("the message is empty")
+    leave_message(folder := _unfinished_run(args.run), args.text)
+    print(f"{folder.path.name} gets the message with its next prompt, and is then left out of leaderboards.")
+    return exit_codes.OK
+
+
+def _stop(args: argparse.Namespace) -> int:
+    from harness.records.inbox import ask_to_stop
+
+    ask_to_stop(folder := _unfinished_run(args.run))
+    print(f"{folder.path.name} stops now, and its gates still run.")
+    return exit_codes.OK
+
+
+def _unfinished_run(name: str) -> RunFolder:
+    from harness.records.history import read_history
+    from harness.records.lookup import find_run
+
+    if read_history(folder := find_run(name)).graded:
+        raise BadInput(f"{folder.path} has already ended")
+    return folder
+
+
+def _diff(args: argparse.Namespace) -> int:
+    from harness.snapshots.views import round_diff
+    from harness.text import visible_lines
+
+    folder, number = _run_and_round(args)
+    text = round_diff(folder, number, since=0 if args.round is None else None)
+    sys.stdout.write(visible_lines(text) if sys.stdout.isatty() else text)
+    return exit_codes.OK
+
+
+def _export(args: argparse.Namespace) -> int:
+    from harness.snapshots.views import workspace_after, write_out
+
+    folder, number = _run_and_round(args)
+    write_out(workspace_after(folder, number), args.folder)
+    print(f"Wrote the workspace after round {number} to {args.folder}")
+    return exit_codes.OK
+
+
+def _run_and_round(args: argparse.Namespace) -> tuple[RunFolder, int]:
+    from harness.records.history import read_history
+    from harness.records.lookup import find_run
+
+    rounds = read_history(folder := find_run(args.run)).rounds
+    number = len(rounds) if args.round is None else args.round
+    if not 0 <= number <= len(rounds):
+        raise BadInput(f"--round {number}: {folder.path.name} has finished {len(rounds)} rounds")
+    if number and (worked := rounds[number - 1].worked) and worked.refusal:
+        raise BadInput(f"round {number} was not saved. {worked.refusal}")
+    return folder, number

@@ -1,0 +1,172 @@
+"""A task made ready to start containers from: its image, its starting files and its private files."""
+
+import asyncio
+import posixpath
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InfrastructureError
+from harness.files import sync
+from harness.locations import cache, exclusively
+from harness.sandbox.container import Blueprint, Container, started
+from harness.sandbox.docker.base_image import ensure_base_image
+from harness.sandbox.docker.engine import Engine
+from harness.sandbox.docker.images import Image, ensure_image
+from harness.sandbox.docker.leftovers import CACHE_LABEL, SWEEP_LABEL
+from harness.sandbox.docker.registry import has_image
+from harness.sandbox.toolkit import ensure_toolkit
+from harness.sandbox.watcher import FolderWatcher, TooLarge
+from harness.schema import digest
+from harness.snapshots import layer
+from harness.snapshots.host_files import read_folder
+from harness.snapshots.tree import FileInfo, Tree, fingerprint, is_large
+from harness.tasks.build import BuildSettings
+from harness.tasks.host_variables import resolve
+from harness.tasks.identity import content_digest
+from harness.tasks.repository import checkout
+from harness.tasks.task import Preparation, Task, VerifierSystem
+
+PREPARED_FOLDERS = ["/verifier", "/heldout"]
+
+
+@dataclass(frozen=True)
+class Environment:
+    engine: Engine
+    image: Image
+    blueprint: Blueprint
+    start_key: str  # names the starting workspace
+    seed: Tree  # the starting files, unless they are in the blueprint's image
+    prepared: dict[str, Path]  # layers of generated private files, by their folder in the container
+    open_folders: list[str] = field(default_factory=list)
+    own_systems: dict[str, "Environment"] = field(default_factory=dict)  # by their verifier's name
+
+    @asynccontextmanager
+    async def container(self, **changes: Any) -> AsyncIterator[Container]:
+        """A fresh one, with the starting workspace in place."""
+        async with started(self.engine, replace(self.blueprint, **changes)) as container:
+            if "image" not in changes:
+                await container.put(container.workdir, self.seed, owner=container.owner)
+                await open_up(container, self.open_folders)
+            yield container
+
+    async def put_private(
+        self, container: Container, files: dict[str, Path], owner: tuple[int, int], mode: int = 0o700
+    ) -> None:
+        for target, source in files.items():
+            if target in self.prepared:
+                tree = await asyncio.to_thread(layer.load, [self.prepared[target]])
+            else:
+                tree = await self._read_unchanged(source)
+            await container.put(target, tree | {"": tree[""]._replace(mode=mode)}, owner=owner)
+
+    async def _read_unchanged(self, folder: Path) -> Tree:
+        """Or one sweep would hold the scores of two verifiers."""
+        tree = await asyncio.to_thread(read_folder, folder)
+        content = fingerprint(tree)
+        if content != await self.engine.once(("private", folder), lambda: asyncio.sleep(0, content)):
+            raise InfrastructureError(
+                f"{folder} changed while the sweep ran. Put it back and resume, then regrade.", retry=False
+            )
+        return tree
+
+
+async def open_up(container: Container, folders: list[str], *, emptied: bool = False) -> None:
+    """Makes each a real folder that every user can write in, whatever was there."""
+    tree: Tree = {}
+    for folder in folders:
+        path = folder.strip("/")
+        tree[path] = FileInfo("dir", 0o777, 0, 0, time.time_ns(), 0, [] if emptied else None)
+        while path := posixpath.dirname(path):
+            tree.setdefault(path, FileInfo("dir", 0o755, 0, 0, time.time_ns(), 0, None))
+    await container.put("/", tree)
+
+
+async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, sweep: str) -> Environment:
+    await ensure_base_image(engine, build)  # The toolkit is made from it, and knows no settings.
+    image = await ensure_image(engine, task.image, build)
+    blueprint = Blueprint(
+        image=image,
+        workdir=task.workdir or image.workdir,
+        user=task.user or "",
+        env=resolve(task.env),
+        resources=task.resources,
+        network=task.network,
+        allow_setuid=task.isolation == "filesystem",  # `sudo` is part of such a system.
+        labels={SWEEP_LABEL: sweep},
+    )
+    seed_id, seed = await engine.once(
+        ("seed", task.origin, task.name, task.workspace), lambda: _read_seed(task)
+    )
+    key = digest(image.id, blueprint.workdir, blueprint.user, seed_id)
+    open_folders = task.startup.open_folders if task.startup else []
+    own_systems = {
+        verifier.name: await ensure_environment(engine, _at(verifier.own_system, task), build, sweep)
+        for verifier in task.verifiers
+        if verifier.own_system
+    }
+    environment = Environment(
+        engine, image, blueprint, digest(key, task.ignore), seed, {}, open_folders, own_systems
+    )
+    if is_large(seed.values()) and not image.has_volumes:
+        baked = await engine.once(("bake", key), lambda: _bake(environment, f"harness-task:{key}"))
+        environment = replace(
+            environment, blueprint=replace(blueprint, image=replace(image, id=baked)), seed={}
+        )
+    if preparation := task.prepare:
+        prepared = await engine.once(
+            ("prepare", key, repr(preparation)), lambda: _prepare(environment, preparation)
+        )
+        environment = replace(environment, prepared=prepared)
+    return environment
+
+
+def _at(own_system: VerifierSystem, task: Task) -> Task:
+    named = task.model_dump(include={"suite", "name", "origin", "instruction", "isolation"})
+    return Task(**named, **{name: value for name, value in own_system if name != "artifacts"})
+
+
+async def _read_seed(task: Task) -> tuple[str, Tree]:
+    seed: Tree = {}
+    if task.repository:
+        async with exclusively(task.repository.commit):
+            folder = await asyncio.to_thread(checkout, task.repository)
+        seed = await asyncio.to_thread(read_folder, folder, mend_scripts=False)
+    if task.workspace:
+        seed |= await asyncio.to_thread(read_folder, task.workspace, mend_scripts=not task.verbatim)
+    return fingerprint(seed), seed
+
+
+async def _bake(environment: Environment, tag: str) -> str:
+    async with exclusively(tag):
+        if not await has_image(environment.engine, tag):
+            async with environment.container(network="none") as container:
+                await container.commit(tag, {CACHE_LABEL: "workspace"})
+    return tag
+
+
+async def _prepare(environment: Environment, preparation: Preparation) -> dict[str, Path]:
+    verifiers = await ensure_toolkit(environment.engine)  # The command may use them.
+    key = digest(environment.start_key, verifiers, await asyncio.to_thread(content_digest, preparation))
+    layers = {folder: cache("prepared") / f"{key}-{folder.strip('/')}.layer" for folder in PREPARED_FOLDERS}
+    async with exclusively(key):
+        if all(path.exists() for path in layers.values()):
+            return layers
+        async with environment.container() as container:
+            await environment.put_private(container, preparation.files, (0, 0))
+            result = await container.run(preparation.command, user="root", timeout_s=preparation.timeout_s)
+            if result.exit_code != 0:
+                ending = "timed out" if result.timed_out else f"failed with exit code {result.exit_code}"
+                raise InfrastructureError(f"`prepare` {ending}:\n{result.output[-3000:]}", retry=False)
+            for folder, path in layers.items():
+                watcher = FolderWatcher(container, folder, max_files=100_000, max_mb=1024)
+                await watcher.begin()
+                try:
+                    await watcher.snapshot(path)
+                except TooLarge as error:
+                    raise InfrastructureError(f"`prepare` left {error}", retry=False) from None
+                await asyncio.to_thread(sync, path)
+    return layers

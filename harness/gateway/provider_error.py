@@ -1,0 +1,98 @@
+"""A provider's answer that is not a model's reply, and what it may mean."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+
+from harness.text import storable
+from harness.wire.base import Json, mapping, number
+from harness.wire.sse import json_object
+
+UNREACHABLE = 599  # stands for no HTTP answer at all
+
+_OVERFLOW = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum prompt length"
+    r"|input token count.{0,40}exceeds|request[ _]too[ _]large|request exceeds the maximum",
+    re.IGNORECASE,
+)
+_BEYOND_QUOTA = re.compile(r"tokens per min.{0,40}Requested (\d{1,12})")
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit balance|billing_(error|hard_limit|not_active)|usage limits"
+)
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
+# Errors inside a stream have a name in place of a status.
+_STATUS_BY_NAME = (
+    ("rate_limit|insufficient_quota", 429),
+    ("overloaded|slow_down", 503),
+    ("invalid|context|policy", 400),
+)
+
+
+def is_overflow(status: int, text: str) -> bool:
+    """The conversation is too long for the model. Providers share no code for this."""
+    return status == 413 or (status in (400, 422, 429, 500) and bool(_OVERFLOW.search(text)))
+
+
+class ProviderError(Exception):
+    def __init__(self, status: int, text: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(status)
+        self.status = status
+        self.text = text
+        self.retry_after_s = _retry_after_s(headers or {}, text)
+
+    @staticmethod
+    def status_of(error: Json) -> int:
+        if 400 <= (code := number(error.get("code")) or 0) < UNREACHABLE:
+            return code
+        name = f"{error.get('code')} {error.get('type')}"
+        return next((status for pattern, status in _STATUS_BY_NAME if re.search(pattern, name)), 500)
+
+    def __str__(self) -> str:
+        error = (json_object(self.text) or {}).get("error")
+        message = " ".join(str(mapping(error).get("message") or error or self.text).split())[:400]
+        message = storable(message)
+        return message if self.status == UNREACHABLE else f"HTTP {self.status}: {message}"
+
+    @property
+    def overflow(self) -> bool:
+        return is_overflow(self.status, self.text)
+
+    @property
+    def beyond_quota(self) -> int | None:
+        """The tokens in a request that is larger than the account may send in a whole minute."""
+        match = _BEYOND_QUOTA.search(self.text)
+        return int(match[1]) if match and self.overflow and self.status in (413, 429) else None
+
+    @property
+    def out_of_credit(self) -> bool:
+        return self.status == 402 or bool(_NO_CREDIT.search(self.text))
+
+    @property
+    def bad_key(self) -> bool:
+        return self.status in (401, 403) or bool(_BAD_KEY.search(self.text))
+
+    @property
+    def busy(self) -> bool:
+        """About the provider's load, so a small request that gets through proves nothing."""
+        return self.status in (429, 503, 529)
+
+    @property
+    def transient(self) -> bool:
+        may_pass = self.status in (408, 409, 429) or self.status >= 500
+        return may_pass and not (self.overflow or self.out_of_credit)
+
+
+def _retry_after_s(headers: Mapping[str, str], text: str) -> float:
+    after = headers.get("retry-after", "")
+    for pattern, source, unit in (
+        (r"^([\d.]+)$", headers.get("retry-after-ms", ""), 0.001),
+        (r"^([\d.]+)$", after, 1),
+        (r'"retryDelay":\s*"([\d.]+)s"', text, 1),  # Gemini says it in the body
+    ):
+        if (match := re.search(pattern, source)) and match[1].replace(".", "", 1).isdigit():
+            return float(match[1]) * unit
+    try:
+        return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
+    except ValueError:
+        return 0.0

@@ -1,0 +1,40 @@
+"""What the runs in one process share."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from harness.records.events import Event
+from harness.sandbox.docker.engine import Engine, connect
+
+if TYPE_CHECKING:
+    from harness.gateway.server import Gateway
+
+
+@dataclass
+class Runtime:
+    engine: Engine
+    on_event: Callable[[str, Event], None]  # with the run's id, once the event is in its journal
+    may_spend: Callable[[], bool]
+    _cleanup: AsyncExitStack
+    # Where a run's folder is only a copy: waits, given its id, until the sweep has all that it holds.
+    keep: Callable[[str], Awaitable[None]] | None = None
+
+    async def gateway(self) -> "Gateway":
+        """Started on first use: a sweep with no model never pays for its imports."""
+
+        async def start() -> "Gateway":
+            from harness.gateway.server import Gateway
+
+            return await self._cleanup.enter_async_context(Gateway(self.may_spend))
+
+        return await self.engine.once("gateway", start)
+
+
+@asynccontextmanager
+async def open_runtime(
+    on_event: Callable[[str, Event], None] = lambda *_: None, may_spend: Callable[[], bool] = lambda: True
+) -> AsyncIterator[Runtime]:
+    async with connect() as engine, AsyncExitStack() as cleanup:
+        yield Runtime(engine, on_event, may_spend, cleanup)

@@ -1,0 +1,116 @@
+"""The rows that one run adds to each table."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from harness.records.events import Called, Judged, Probed
+from harness.records.history import History
+from harness.records.journal import read_events
+from harness.records.layout import RunFolder
+from harness.records.planned_runs import Cell
+from harness.records.tables.columns import TOKEN_COUNTS
+
+Row = dict[str, Any]
+
+
+def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, Row]]:
+    run_id, history = cell.run_id(attempt), History()
+    for event in read_events(folder):
+        history.add(event)
+        for check in event.checks if isinstance(event, Judged) else []:
+            place = {"run_id": run_id, "round": history.rounds[-1].number, "gate": check.name}
+            for name, passed in check.cases:
+                yield "cases", place | {"name": name, "passed": passed, "detail": check.details.get(name)}
+    priced = all(start.priced for start in history.starts)
+    for round in history.rounds:
+        scorings: list[Judged | Probed | None] = [*round.probes, round.judged]
+        for scoring in filter(None, scorings):
+            for row in _gate_rows(scoring, priced):
+                yield "gates", row | {"run_id": run_id}
+    calls = [(call, False) for round in history.rounds for call in round.calls]
+    calls += [(call, True) for call in history.interrupted_calls]
+    for call, interrupted in sorted(calls, key=lambda pair: pair[0].at):
+        known = {"run_id": run_id, "model": cell.columns["model"], "interrupted": interrupted}
+        yield "usage", dict(call) | known | {"at": _milliseconds(call.at)}
+    yield "outcomes", cell.columns | _outcome(history, priced) | {"run_id": run_id, "attempt": attempt}
+
+
+def _gate_rows(scoring: Judged | Probed, priced: bool) -> Iterator[Row]:
+    used = scoring.used
+    attempts = scoring.attempts if isinstance(scoring, Judged) else []
+    for check in scoring.checks:
+        counted = isinstance(scoring, Judged) and not check.is_grade
+        yield dict(check) | {
+            "round": scoring.round,
+            "gate": check.name,
+            "probe": isinstance(scoring, Probed),
+            "gate_attempt": attempts[check.position] if counted else None,
+            "run_score": scoring.score,
+            "used_turns": used.turns,
+            "used_tokens": used.tokens,
+            "used_cost_usd": used.cost_usd if priced else None,
+            "used_agent_s": used.agent_s,
+        }
+
+
+def _outcome(history: History, priced: bool) -> Row:
+    finished, used = history.finished, history.used
+    calls = [call for round in history.rounds for call in round.calls]
+    worked = [round.worked for round in history.rounds if round.worked]
+    judged = [round.judged for round in history.rounds if round.judged]
+    incidents = dict.fromkeys(incident for work in worked for incident in work.incidents + work.refused_calls)
+    charged = "charged_usd" if priced else "cost_usd"
+    row: Row = {
+        "status": finished.status if finished else "cancelled",
+        "stop_reason": finished and finished.stop_reason,
+        "error": finished and finished.error,
+        "finished_at": finished and _milliseconds(finished.at),
+        "rounds": len(history.rounds),
+        "turns": used.turns,
+        **{count: _total(calls, count) for count in (*TOKEN_COUNTS, "cost_usd")},
+        "budget_tokens": used.tokens,
+        "budget_cost_usd": _total(calls, charged),
+        "interrupted_cost_usd": _total(history.interrupted_calls, charged),
+        "agent_s": used.agent_s,
+        "setup_s": sum(start.setup_s for start in history.starts),
+        "queued_s": sum(start.queued_s for start in history.starts),
+        "verify_s": sum(judgement.verify_s for judgement in judged),
+        "backoff_s": sum(work.backoff_s for work in worked),
+        "incidents": "; ".join(incidents) or None,
+        "helped": history.helped,
+        "unscaled": False,
+    }
+    if history.starts:
+        first, latest = history.starts[0], history.starts[-1]
+        row |= latest.model_dump(
+            include={"harness_version", "image_id", "host", "host_load", "host_memory_used"}
+        )
+        row["started_at"] = _milliseconds(first.at)
+    if history.graded:
+        row |= _scores(judged[0], judged[-1])
+    return row
+
+
+def _scores(first: Judged, last: Judged) -> Row:
+    scorer = last.checks[-1]
+    replaced = sorted({program for check in last.checks for program in check.replaced_programs})
+    return {
+        "score": last.score,
+        "first_round_score": first.score,
+        "gate_score": last.gate_score,
+        "grade_score": scorer.score if scorer.is_grade else None,
+        "rewards": scorer.rewards and json.dumps(scorer.rewards),
+        "reward": scorer.reward,
+        "unscaled": last.score is None,
+        "replaced_programs": " ".join(replaced) or None,
+    }
+
+
+def _total(calls: list[Called], count: str) -> float | None:
+    values = [getattr(call, count) for call in calls]
+    return None if None in values else sum(values)
+
+
+def _milliseconds(at: float) -> int:
+    return int(at * 1000)

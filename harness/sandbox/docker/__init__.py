@@ -1,0 +1,1 @@
+"""The engine, its images and builds, and clearing up after dead processes."""

@@ -1,0 +1,131 @@
+"""The connection to the container engine: every call goes through here, off the event loop and retried."""
+
+import asyncio
+import os
+import threading
+import time
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from datetime import datetime
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+import docker
+import docker.errors
+import requests
+import tenacity
+
+from harness.errors import BadInput, InfrastructureError
+from harness.once import Once
+from harness.sandbox.docker import leftovers
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+THREADS = 32
+CALL_TIMEOUT_S = 600  # Committing or removing a large container is one silent call.
+RESTART_PATIENCE_S = 90
+TRIES_AFTER_A_FAULT = 3
+
+
+class EngineRefused(InfrastructureError):
+    """The engine answered, and the answer was no."""
+
+
+class Engine:
+    def __init__(self, api: docker.APIClient, info: dict[str, Any], owner: leftovers.Owner) -> None:
+        self.api, self.info, self.owner = api, info, owner
+        self.once = Once()
+        self.cleared = 0  # what dead processes had left
+        self.clock_offset_s = datetime.fromisoformat(info["SystemTime"]).timestamp() - time.time()
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="engine")
+        self._patient = True
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        return self.info.get("Name") == os.uname().nodename
+
+    async def call(
+        self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Waits out a restart of the engine, so `function` must be safe to repeat."""
+        retrying = tenacity.Retrying(
+            retry=self._should_retry, wait=tenacity.wait_exponential(0.1, max=2), reraise=True
+        )
+        return await self.call_once(partial(retrying, function, *args, **kwargs))
+
+    async def call_once(self, function: Callable[[], Result]) -> Result:
+        return await self._outcome(self._threads.submit(function))
+
+    async def call_detached(self, function: Callable[[], Result]) -> Result:
+        """For a pull or a build, which can be silent for minutes: Ctrl-C must not have to wait for it."""
+        future: Future[Result] = Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(function())
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return await self._outcome(future)
+
+    async def _outcome(self, future: Future[Result]) -> Result:
+        try:
+            return await asyncio.wrap_future(future)
+        except docker.errors.APIError as error:
+            raise EngineRefused(f"the engine refused: {error.explanation or error}") from error
+        except (docker.errors.DockerException, requests.RequestException) as error:
+            raise InfrastructureError(f"the engine does not answer: {error}") from error
+
+    def _should_retry(self, state: tenacity.RetryCallState) -> bool:
+        error = state.outcome and state.outcome.exception()
+        if isinstance(error, docker.errors.APIError):
+            return error.is_server_error() and state.attempt_number < TRIES_AFTER_A_FAULT
+        if not isinstance(error, requests.ConnectionError):
+            return False
+        # Once it has stayed away, further calls fail at once instead of each waiting as long again.
+        self._patient &= (state.seconds_since_start or 0) < RESTART_PATIENCE_S
+        return self._patient
+
+    async def close(self) -> None:
+        await self.once.cancel()
+        self._patient = False
+        # A cancelled call still runs in its thread, and may yet create a container.
+        await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
+        await asyncio.to_thread(self.owner.leave, self.api)
+        self.api.close()
+
+
+@asynccontextmanager
+async def connect() -> AsyncIterator[Engine]:
+    """Clears up after dead processes on the way in, and after this one on the way out."""
+    try:
+        client = docker.from_env(timeout=CALL_TIMEOUT_S, max_pool_size=4 * THREADS, use_ssh_client=True)
+        info = client.api.info()
+    except (docker.errors.DockerException, requests.RequestException) as error:
+        raise BadInput(_no_engine(error)) from None
+    _speed_up(client.api)
+    engine = Engine(client.api, info, leftovers.Owner(client.api))
+    try:
+        engine.cleared = await engine.call(leftovers.clear, client.api)
+        yield engine
+    finally:
+        await asyncio.shield(engine.close())
+
+
+def _speed_up(api: docker.APIClient) -> None:
+    api.trust_env = False  # Looking up proxies and .netrc costs as much as the call itself.
+    adapter: Any = api.get_adapter(api.base_url)
+    if hasattr(adapter, "socket_path"):  # It keeps a pool per URL, so every call would connect anew.
+        pool = adapter.get_connection(api.base_url)
+        adapter.get_connection = lambda *_: pool
+
+
+def _no_engine(error: Exception) -> str:
+    place = os.environ.get("DOCKER_HOST") or "its usual socket"
+    if "Permission denied" in str(error):
+        return f"no permission to use the Docker engine at {place}. Join the `docker` group and log in again."
+    return f"no Docker engine answers at {place}. Start one, or point DOCKER_HOST at one. ({error})"

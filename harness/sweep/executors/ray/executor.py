@@ -1,0 +1,159 @@
+"""Gets each node ready once, gives it runs, and moves a run on when its node is lost."""
+
+import asyncio
+import logging
+import textwrap
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager
+
+from ray.exceptions import RayError, RayTaskError
+
+from harness.errors import BadInput, InfrastructureError, refuse
+from harness.loop.run import TRIES
+from harness.loop.spec import RunSpec
+from harness.once import Once
+from harness.records.events import Called, Event, Finished
+from harness.records.layout import RunFolder
+from harness.records.recorder import Recorder
+from harness.sweep.executors.ray.cluster import Cluster, Machine, connect
+from harness.sweep.executors.ray.remote import Remote
+from harness.sweep.plan import Cell, Plan
+from harness.sweep.tally import Tally
+
+log = logging.getLogger(__name__)
+
+
+class RayExecutor:
+    _plan: Plan  # with only the cells that are left to play
+
+    def __init__(self, cluster: Cluster, on_event: Callable[[str, Event], None], tally: Tally) -> None:
+        self._cluster, self._tell, self._tally = cluster, on_event, tally
+        self._remotes: dict[str, Remote] = {}  # by node
+        self._losses: Counter[str] = Counter()  # After each, a node is set up afresh.
+        self._once = Once()
+
+    async def prepare(self, plan: Plan, cells: list[Cell]) -> int:
+        self._plan = plan.model_copy(update={"cells": cells})
+        machines = self._cluster.machines() if cells else []
+        refuse(self._unfit(machines))
+        await asyncio.gather(*map(self._ready, machines))
+        refuse(self._unfit(machines))  # Now that each has shown what engine it has.
+        sizes = {plan.task_of(cell).resources for cell in cells}
+        # By the smallest task, since a run that finds no room only waits for it.
+        return max((sum(machine.holds(size) for machine in machines) for size in sizes), default=1)
+
+    def _unfit(self, machines: list[Machine]) -> Iterator[str]:
+        sizes = sorted({machine.largest for machine in machines if not machine.problem}, reverse=True)
+        if self._plan.cells and not sizes:
+            yield "no node of the cluster can play runs. Each needs CPUs, a Docker engine and this harness."
+            return
+        offered = "; ".join(_size(*size) for size in sizes)
+        for task in map(self._plan.task_of, self._plan.cells):
+            wanted = task.resources
+            if not any(machine.holds(wanted) for machine in machines):
+                yield (
+                    f"{task.key} asks for {_size(wanted.cpus, wanted.memory_mb, wanted.gpus)}, and no node "
+                    f"has that ({offered}). Add a larger one, lower resources.*, or set exclude={task.name}"
+                )
+
+    async def run(self, spec: RunSpec, folder: RunFolder, queued_s: float) -> None:
+        recorder, since = Recorder(folder, self._on_event), time.monotonic() - queued_s
+        unfinished = (None, recorder.history.finished)  # An earlier end is why it is being taken up again.
+        losses: Counter[int] = Counter()  # by round
+        try:
+            while recorder.history.finished in unfinished:
+                if lost := await self._play_somewhere(spec, recorder, since):
+                    losses[number := len(recorder.history.rounds)] += 1
+                    if losses[number] == TRIES:
+                        raise InfrastructureError(f"its node was lost {TRIES} times in one round: {lost}")
+                    since = time.monotonic()
+        except InfrastructureError as error:
+            recorder.append(Finished(status="error", error=str(error)))
+        except asyncio.CancelledError:
+            if recorder.history.finished in unfinished:
+                recorder.append(Finished(status="cancelled", error="interrupted"))
+            raise
+
+    async def aclose(self) -> None:
+        await self._once.cancel()
+        await asyncio.gather(*(remote.close() for remote in self._remotes.values()))
+
+    async def _play_somewhere(self, spec: RunSpec, recorder: Recorder, since: float) -> str | None:
+        """Returns what went wrong with the node, if it was lost."""
+        async with self._cluster.room_for(spec.task.resources) as machine:
+            if machine is None:
+                return None
+            try:
+                remote = await self._ready(machine)
+            except BadInput as refusal:  # It joined late, and the others had no such trouble.
+                self._leave_out(machine, str(refusal))
+                return None
+            if not (remote and machine.holds(spec.task.resources)):
+                return None
+            try:
+                await remote.play(spec, recorder, time.monotonic() - since)
+            except RayError as error:
+                if self._remotes.get(machine.id) is remote:
+                    log.warning(
+                        "Lost %s, whose runs go on from their last rounds: %s", machine.name, _reason(error)
+                    )
+                    self._losses[machine.id] += 1
+                    self._remotes.pop(machine.id).kill()
+                return _reason(error)
+        return None
+
+    async def _ready(self, machine: Machine) -> Remote | None:
+        """Raises what the node finds wrong with the plan. What is wrong with the node only leaves it out."""
+
+        async def set_up() -> Remote | None:
+            remote = self._remotes[machine.id] = Remote(machine.id, lambda: self._tally.left_usd)
+            try:
+                machine.engine_cpus, machine.engine_memory_mb = await remote.open()
+                cells = [
+                    cell for cell in self._plan.cells if machine.holds(self._plan.task_of(cell).resources)
+                ]
+                await remote.prepare(self._plan.model_copy(update={"cells": cells}))
+            except (RayError, InfrastructureError) as error:
+                self._leave_out(machine, _reason(error))
+                self._remotes.pop(machine.id).kill()
+                return None
+            except BadInput as refusal:
+                raise BadInput(f"on {machine.name}: {refusal}") from None
+            return remote
+
+        return await self._once((machine.id, self._losses[machine.id]), set_up)
+
+    def _leave_out(self, machine: Machine, problem: str) -> None:
+        if not machine.problem:
+            log.warning("Leaving out %s: %s", machine.name, problem)
+            machine.problem = problem
+
+    def _on_event(self, run_id: str, event: Event) -> None:
+        could_spend = self._tally.may_spend()
+        self._tell(run_id, event)
+        if isinstance(event, Called) and could_spend and not self._tally.may_spend():
+            for remote in self._remotes.values():
+                remote.actor.allow.remote(0.0)
+
+
+def _size(cpus: float, memory_mb: float, gpus: float) -> str:
+    return f"cpus={cpus:g}, memory_mb={memory_mb:.0f}" + (f", gpus={gpus:g}" if gpus else "")
+
+
+def _reason(error: Exception) -> str:
+    """Ray's own messages are pages long, and end with the cause."""
+    if isinstance(error, RayTaskError):
+        return str(error.cause) or repr(error.cause)
+    if isinstance(error, RayError):
+        return textwrap.shorten(str(error).strip().rpartition("\n")[2], 200)
+    return str(error)
+
+
+@asynccontextmanager
+async def open_ray(
+    address: str, on_event: Callable[[str, Event], None], tally: Tally
+) -> AsyncIterator[RayExecutor]:
+    async with connect(address) as cluster, aclosing(RayExecutor(cluster, on_event, tally)) as executor:
+        yield executor

@@ -1,0 +1,73 @@
+"""Plans a new sweep that judges an old one's saved work with the verifiers as they are now."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import Any
+
+from harness.errors import refuse
+from harness.records.layout import SweepFolder
+from harness.sweep.plan import Plan, PlannedTask
+from harness.sweep.planning import with_digests
+from harness.sweep.resume import reload_tasks, with_settings
+
+
+def regrading_plan(plan: Plan, old: SweepFolder, changes: dict[str, Any]) -> Plan:
+    """`tasks` among the changes says where the corrected tasks are, if not where they were."""
+    allowed = ["tasks", "output", "concurrency", "executor", "build", "allow_env", "require_pass"]
+    refuse(f"regrade takes only {', '.join(allowed)}, not {name}" for name in changes if name not in allowed)
+    source = str(Path(str(changes["tasks"])).expanduser().resolve()) if "tasks" in changes else None
+    current = reload_tasks(
+        [one.model_copy(update={"source": source or one.source}) for one in plan.tasks.values()]
+    )
+    refuse(
+        f"the instruction of {key} has changed, so its runs answered another question. Run it anew."
+        for key, one in plan.tasks.items()
+        if current[key].instruction != one.task.instruction
+    )
+    refuse(
+        f"{key} now has {name}: {getattr(current[key], name)}, unlike its saved runs. Run it anew."
+        for key, one in plan.tasks.items()
+        for name in ("workdir", "isolation")
+        if getattr(current[key], name) != getattr(one.task, name)
+    )
+    refuse(
+        f"{key} no longer ignores {path}, which its saved runs lack. Run it anew."
+        for key, one in plan.tasks.items()
+        for path in one.task.ignore
+        if path not in current[key].ignore
+    )
+    tasks = {
+        # The limits are facts about runs that have happened.
+        key: PlannedTask(
+            task=current[key].model_copy(update={"limits": one.task.limits}), source=source or one.source
+        )
+        for key, one in plan.tasks.items()
+    }
+    settings = with_settings(plan.settings, changes | {"max_sweep_cost_usd": None})
+    return with_digests(
+        plan.model_copy(update={"tasks": tasks, "settings": settings, "regraded_from": str(old.path)})
+    )
+
+
+def copy_work(plan: Plan, old: SweepFolder, new: SweepFolder) -> None:
+    """The new sweep stands on its own: deleting the old one takes nothing from it."""
+    shutil.copy2(old.config, new.config)
+    for key in (path.stem for path in old.start_layer("*").parent.glob("*.layer")):
+        new.start_layer(key).parent.mkdir(exist_ok=True)
+        _share(str(old.start_layer(key)), str(new.start_layer(key)))
+    for run_id, _ in plan.runs():
+        source, target = old.run(run_id), new.run(run_id)
+        if source.journal.exists():
+            shutil.copytree(source.path, target.path, copy_function=_share)
+            if not target.original_journal.exists():  # In a regrade of a regrade, it is there already.
+                target.journal.rename(target.original_journal)
+            target.journal.unlink(missing_ok=True)
+
+
+def _share(source: str, target: str) -> None:
+    """Layers never change, so both sweeps can use one copy."""
+    if source.endswith(".layer") and os.stat(source).st_dev == os.stat(os.path.dirname(target)).st_dev:
+        os.link(source, target)
+    else:
+        shutil.copy2(source, target)

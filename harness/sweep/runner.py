@@ -1,0 +1,126 @@
+"""Plays a plan's unfinished runs, some at a time, and keeps the tables current."""
+
+import asyncio
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import Protocol
+
+from harness.loop import judge
+from harness.records.events import Event, Finished
+from harness.records.history import History, read_history
+from harness.records.journal import append_event
+from harness.records.layout import SweepFolder
+from harness.sweep.checks.settings import check_plan
+from harness.sweep.executors.local import Executor, open_executor
+from harness.sweep.plan import Cell, Plan
+from harness.sweep.tally import LiveRun, Tally
+
+TABLES_EVERY_S = 30
+TABLES_SHARE_OF_TIME = 0.01
+
+
+class Watcher(Protocol):
+    def showing(self, tally: Tally) -> AbstractContextManager[object]: ...
+    def on_event(self, run_id: str, event: Event) -> None: ...
+
+
+class SweepRunner:
+    def __init__(self, plan: Plan, sweep: SweepFolder, watcher: Watcher) -> None:
+        self._plan, self._sweep, self._watcher = plan, sweep, watcher
+        self.tally = Tally(sum(cell.attempts for cell in plan.cells), plan.settings.max_sweep_cost_usd)
+        self.interrupted = False
+        self._extended: list[str] = []
+        self._pending = list(self._unfinished())
+
+    def _unfinished(self) -> Iterator[tuple[str, Cell]]:
+        for run_id, cell in self._plan.runs():
+            history = read_history(self._sweep.run(run_id))
+            self.tally.spent_usd += history.spent_usd
+            self.tally.tokens += history.used.tokens
+            if history.finished and history.graded and self._still_holds(history, cell):
+                self.tally.ended[history.finished.status] += 1
+            else:
+                self._extended += [run_id] * history.graded
+                yield run_id, cell
+
+    def _still_holds(self, history: History, cell: Cell) -> bool:
+        """A limit that has been raised since is no longer a reason to stop."""
+        reason = history.finished and history.finished.stop_reason
+        final = history.stopped or self._plan.regraded_from is not None
+        return final or judge.stop_reason(self._plan.task_of(cell), history) == reason
+
+    async def play(self, begin: Callable[[], None]) -> None:
+        """Calls `begin` once nothing is left to refuse. Ctrl-C and SIGTERM end it cleanly."""
+        cells = list({cell.name: cell for _, cell in self._pending}.values())
+        if not self._plan.regraded_from:
+            check_plan(self._plan, cells)
+        settings = self._plan.settings
+        with self._interruptible():
+            async with open_executor(settings.executor, self._on_event, self.tally) as executor:
+                fitting = await executor.prepare(self._plan, cells)
+                for run_id in self._extended:  # Or an old outcome could pass for one under the new budget.
+                    append_event(self._sweep.run(run_id), Finished(status="cancelled", error="extended"))
+                begin()
+                with self._watcher.showing(self.tally):
+                    await self._play_all(executor, min(settings.concurrency or fitting, len(self._pending)))
+
+    async def _play_all(self, executor: Executor, concurrency: int) -> None:
+        queue, began = iter(self._pending), time.monotonic()
+
+        async def worker() -> None:
+            for run_id, cell in queue:
+                spec, folder = self._plan.spec(run_id, cell, self._sweep), self._sweep.run(run_id)
+                if spec.model and not self.tally.may_spend():
+                    continue
+                used = read_history(folder).used
+                self.tally.live[run_id] = LiveRun(
+                    spec.task.name, cell.columns["entry"], spec.task.limits, spec.priced, used
+                )
+                try:
+                    await executor.run(spec, folder, time.monotonic() - began)
+                finally:
+                    del self.tally.live[run_id]
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                refreshing = group.create_task(self._keep_tables_current())
+                if workers := [group.create_task(worker()) for _ in range(concurrency)]:
+                    await asyncio.wait(workers)
+                refreshing.cancel()
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+
+    async def _keep_tables_current(self) -> None:
+        written, cost_s = -1, 0.0
+        while True:
+            await asyncio.sleep(max(TABLES_EVERY_S, cost_s / TABLES_SHARE_OF_TIME))
+            if written != self.tally.events:
+                written, began = self.tally.events, time.monotonic()
+                await asyncio.to_thread(self.write_tables)
+                cost_s = time.monotonic() - began
+
+    def write_tables(self) -> None:
+        from harness.records.tables.writer import write_tables
+
+        write_tables(self._sweep)
+
+    def _on_event(self, run_id: str, event: Event) -> None:
+        self.tally.add(run_id, event)
+        self._watcher.on_event(run_id, event)
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        loop, main = asyncio.get_running_loop(), asyncio.current_task()
+
+        def interrupt() -> None:
+            if not self.interrupted and main:  # A second one must not cut the clean-up short.
+                self.interrupted = True
+                main.cancel()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Respects nohup.
+                loop.add_signal_handler(number, interrupt)
+        with suppress(asyncio.CancelledError):
+            yield

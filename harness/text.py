@@ -1,0 +1,29 @@
+"""Makes users' and agents' text safe to store and to print."""
+
+import re
+
+# Control characters, and those that reorder or break a line.
+_INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def storable(value: object) -> str:
+    """JSON and file names can spell half a surrogate pair, which no journal, table or terminal takes."""
+    return str(value).encode(errors="replace").decode()
+
+
+def visible(text: str) -> str:
+    """One line that cannot steer a terminal."""
+    return _INVISIBLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def visible_lines(text: str) -> str:
+    """Keeps lines and tabs, and nothing else that could steer a terminal."""
+    return "\n".join("\t".join(map(visible, line.split("\t"))) for line in text.split("\n"))
+
+
+def head_and_tail(text: str, room: int) -> str:
+    if len(text) <= room:
+        return text
+    marker = "\n[... cut ...]\n"
+    head = (room - len(marker)) // 3  # Errors and summaries come last, so the tail gets more.
+    return text[:head] + marker + text[head + len(marker) - room :]

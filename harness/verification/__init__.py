@@ -1,0 +1,1 @@
+"""Runs gates and grades on a snapshot, and reads their verdicts."""
