@@ -3,7 +3,7 @@ PYTEST := $(BIN)/pytest -q -n 3 --dist loadgroup
 COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 export PYTHON
 
-.PHONY: help setup setup-tests demo test test-agents lint bench lock
+.PHONY: help setup setup-tests demo test test-all test-agents lint bench lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -18,7 +18,10 @@ demo: setup ## Run the main job with no API key
 	$(BIN)/harness run -m suite=basics agent=oracle,nop,builtin model=scripted/demo
 
 test: setup-tests ## Run the tests, against a real engine
-	$(PYTEST) -m "not all_agents"
+	$(PYTEST) -m "not all_agents and not slow"
+
+test-all: setup-tests ## Run every test, with the slow cross-checks and every bundled agent
+	$(PYTEST)
 
 test-agents: setup-tests ## Test every bundled agent as its real binary
 	$(PYTEST) tests/agents
