@@ -148,7 +148,7 @@ def coverage():
     from scipy.stats import t
     from score_populations import POPULATIONS, sample_task_means
 
-    from harness.analysis.statistics import interval
+    from harness.analysis.statistics.across_tasks import interval
 
     def normal(means, attempts):
         half = 1.96 * means.std(axis=1, ddof=1) / means.shape[1] ** 0.5

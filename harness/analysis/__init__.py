@@ -1,6 +1,6 @@
 """From a sweep's Parquet tables to rankings, comparisons, budget curves and the report.
 
-    runs -> (budgets) -> scores -> leaderboard, compare -> table -> formats, terminal, report, frames
+    reading -> (budgets) -> statistics -> leaderboard, compare -> display, terminal, report, frames
 
 `harness run` ends by printing a leaderboard, so that path imports neither pandas nor scipy.stats.
 """

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harness.analysis.parquet import Array, numbers, read_table, texts
-from harness.analysis.runs import Runs
-from harness.analysis.scores import Scores, ratio
-from harness.analysis.statistics import interval
-from harness.analysis.table import Row, counted
+from harness.analysis.display.table import Row, counted
+from harness.analysis.reading.parquet import Array, numbers, read_table, texts
+from harness.analysis.reading.runs import Runs
+from harness.analysis.statistics.across_tasks import interval
+from harness.analysis.statistics.scores import Scores, ratio
 from harness.budget import StopReason
 from harness.errors import BadInput
 

@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
-from harness.analysis.parquet import Array
-from harness.analysis.runs import CONDITIONS, Runs
-from harness.analysis.scores import Scores
-from harness.analysis.table import counted, listed
+from harness.analysis.display.table import counted, listed
+from harness.analysis.reading.parquet import Array
+from harness.analysis.reading.runs import CONDITIONS, Runs
+from harness.analysis.statistics.scores import Scores
 
 _NAMES = {
     "task_digest": "The task version",

@@ -5,11 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.analysis import caveats
-from harness.analysis.pairs import Pair, paired_tests, too_few_tasks
-from harness.analysis.runs import Runs
-from harness.analysis.scores import Scores
-from harness.analysis.statistics import ALPHA, difference_interval
-from harness.analysis.table import (
+from harness.analysis.display.table import (
     Column,
     Row,
     Table,
@@ -20,6 +16,10 @@ from harness.analysis.table import (
     signed_points,
     text_column,
 )
+from harness.analysis.reading.runs import Runs
+from harness.analysis.statistics.across_tasks import ALPHA, difference_interval
+from harness.analysis.statistics.pairs import Pair, paired_tests, too_few_tasks
+from harness.analysis.statistics.scores import Scores
 from harness.errors import BadInput
 
 _SAME = 1e-9

@@ -7,11 +7,11 @@ import pandas as pd
 
 from harness.analysis import budgets
 from harness.analysis.compare import compare as compare_runs
+from harness.analysis.display.table import Table
 from harness.analysis.leaderboard import leaderboards
-from harness.analysis.parquet import open_sweeps
-from harness.analysis.parquet import read_table as read_arrow
-from harness.analysis.runs import load_runs
-from harness.analysis.table import Table
+from harness.analysis.reading.parquet import open_sweeps
+from harness.analysis.reading.parquet import read_table as read_arrow
+from harness.analysis.reading.runs import load_runs
 from harness.errors import BadInput
 from harness.records.tables.columns import SCHEMAS
 

@@ -6,13 +6,13 @@ from math import comb
 import numpy as np
 
 from harness.analysis import caveats
-from harness.analysis.leaderboard_columns import STOPS, choose_columns
-from harness.analysis.pairs import paired_tests, too_few_tasks
-from harness.analysis.parquet import Array
-from harness.analysis.runs import Runs
-from harness.analysis.scores import Scores, over_tasks, ratio
-from harness.analysis.statistics import interval, pass_all_k, pass_at_k
-from harness.analysis.table import Column, Row, Table, counted, number_column, plain, text_column
+from harness.analysis.display.leaderboard_columns import STOPS, choose_columns
+from harness.analysis.display.table import Column, Row, Table, counted, number_column, plain, text_column
+from harness.analysis.reading.parquet import Array
+from harness.analysis.reading.runs import Runs
+from harness.analysis.statistics.across_tasks import interval, pass_all_k, pass_at_k
+from harness.analysis.statistics.pairs import paired_tests, too_few_tasks
+from harness.analysis.statistics.scores import Scores, over_tasks, ratio
 from harness.errors import BadInput
 
 # Pairs grow with the square of the entries. Beyond this many, ties are left to `harness compare`.

@@ -9,9 +9,9 @@ from rich.cells import cell_len, chop_cells
 from rich.console import Console
 from rich.text import Text
 
+from harness.analysis.display.table import Table
 from harness.analysis.leaderboard import leaderboards
-from harness.analysis.runs import load_runs
-from harness.analysis.table import Table
+from harness.analysis.reading.runs import load_runs
 from harness.text import visible
 
 WIDTH = 100  # where the output is not a terminal

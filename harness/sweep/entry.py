@@ -8,6 +8,7 @@ from harness.agents.settings import AgentSettings
 from harness.config.prompts import Prompts
 from harness.config.settings import Overrides
 from harness.models import Model
+from harness.records.labels import distinctions
 from harness.schema import Strict, digest
 from harness.tasks.task import Task, Verifier
 
@@ -81,17 +82,9 @@ class Entry(Strict):
 
 def labels(entries: list[Entry]) -> list[str]:
     """Short, but with every setting that tells an entry from its namesakes."""
-    settings, short = [entry.settings for entry in entries], [entry.short_label for entry in entries]
-    found = []
-    for own, label in zip(settings, short, strict=True):
-        namesakes = [other for other, name in zip(settings, short, strict=True) if name == label]
-        differing = [key for key in own if any(other.get(key, ...) != own[key] for other in namesakes)]
-        found.append(
-            " ".join(
-                [label, *(f"{key}={'unlimited' if own[key] is None else own[key]}" for key in differing)]
-            )
-        )
-    return found
+    short = [entry.short_label for entry in entries]
+    added = distinctions(short, [entry.settings for entry in entries])
+    return [f"{label} {more}".rstrip() for label, more in zip(short, added, strict=True)]
 
 
 def _flat(nested: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -210,6 +210,14 @@ def test_a_table_filtered_and_saved_again_by_pandas_still_reads(sweep):
     assert only_row(folder)["score"] == pytest.approx(2 / 3)
 
 
+def test_a_column_that_is_younger_than_a_table_reads_as_null(sweep):
+    folder = sweep(runs("a", [1, 0]))
+    path = folder / "outcomes.parquet"
+    pq.write_table(pq.read_table(path).drop_columns(["agent_s", "isolation", "host"]), path)
+    assert only_row(folder)["score"] == 0.5 and np.isnan(only_row(folder)["agent_s"])
+    assert harness.read_table("outcomes", folder).host.isna().all()
+
+
 def test_what_would_count_runs_twice_is_refused(sweep, tmp_path):
     folder = sweep([run()])
     with pytest.raises(BadInput, match="given twice"):

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from synthetic_sweeps import run, runs
 
-from harness.analysis import escaping, table
+from harness.analysis.display import escaping, table
 from harness.text import visible
 
 AWKWARD = "=1+1 | <b>x</b> [red]y[/] *z* `c` \\input{a} $5 & 10% a_b #1 :smile: \x1b[2J\nnext"

@@ -9,7 +9,7 @@ from score_populations import POPULATIONS, sample_task_means
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from harness.analysis.statistics import (
+from harness.analysis.statistics.across_tasks import (
     difference_interval,
     holm,
     interval,

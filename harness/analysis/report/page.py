@@ -12,12 +12,12 @@ import numpy as np
 
 from harness.analysis.budgets import curves
 from harness.analysis.compare import pair_table
+from harness.analysis.display.table import Table, counted, percent, plain
 from harness.analysis.leaderboard import MOST_PAIRS, leaderboards
-from harness.analysis.pairs import paired_tests
+from harness.analysis.reading.runs import Runs, load_runs
 from harness.analysis.report.run_pages import run_pages
-from harness.analysis.runs import Runs, load_runs
-from harness.analysis.scores import Scores
-from harness.analysis.table import Table, counted, percent, plain
+from harness.analysis.statistics.pairs import paired_tests
+from harness.analysis.statistics.scores import Scores
 from harness.errors import BadInput
 
 MOST_RUNS = 10_000

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from harness.analysis import table
-from harness.analysis.parquet import read_table, texts
-from harness.analysis.runs import Runs
-from harness.analysis.table import Row
+from harness.analysis.display import table
+from harness.analysis.display.table import Row
+from harness.analysis.reading.parquet import read_table, texts
+from harness.analysis.reading.runs import Runs
 from harness.errors import BadInput
 from harness.records.history import read_history
 from harness.records.layout import RunFolder, SweepFolder

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from harness.errors import BadInput
 
 if TYPE_CHECKING:
-    from harness.analysis.runs import Runs
-    from harness.analysis.table import Table
+    from harness.analysis.display.table import Table
+    from harness.analysis.reading.runs import Runs
 
 TASKS_PER_PAIR = 10
 
@@ -85,7 +85,7 @@ def _report(args: argparse.Namespace) -> int:
 
 def _load(args: argparse.Namespace) -> tuple[Runs, list[str]]:
     from harness.analysis.budgets import at_budget
-    from harness.analysis.runs import load_runs
+    from harness.analysis.reading.runs import load_runs
 
     limits = {}
     for setting in _split(",".join(args.at)):
@@ -100,7 +100,7 @@ def _load(args: argparse.Namespace) -> tuple[Runs, list[str]]:
 
 
 def _show(tables: list[Table], style: str) -> int:
-    from harness.analysis.formats import FORMATS
+    from harness.analysis.display.formats import FORMATS
     from harness.analysis.terminal import print_tables
 
     if style == "table":

@@ -5,8 +5,8 @@ import io
 import json
 from collections.abc import Callable
 
-from harness.analysis import escaping
-from harness.analysis.table import Table
+from harness.analysis.display import escaping
+from harness.analysis.display.table import Table
 
 
 def as_markdown(tables: list[Table]) -> str:

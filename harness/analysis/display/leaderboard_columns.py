@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from harness.analysis import table
-from harness.analysis.table import Column, Row, number_column, percent, points
+from harness.analysis.display import table
+from harness.analysis.display.table import Column, Row, number_column, percent, points
 from harness.budget import StopReason
 from harness.errors import BadInput
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from harness.analysis.parquet import Array
-from harness.analysis.runs import Runs
+from harness.analysis.reading.parquet import Array
+from harness.analysis.reading.runs import Runs
 
 
 def ratio(numerator: Array, denominator: Array) -> Array:

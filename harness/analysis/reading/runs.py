@@ -1,15 +1,15 @@
 """The runs of one or many sweeps, as columns."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from harness.analysis.parquet import Array, numbers, open_sweeps, read_table, texts
+from harness.analysis.reading.parquet import Array, numbers, open_sweeps, read_table, texts
 from harness.errors import BadInput
+from harness.records.labels import distinctions
 from harness.records.layout import SweepFolder
 from harness.records.tables.columns import TOKEN_COUNTS
 
@@ -138,22 +138,9 @@ def _refuse_shared_runs(sweeps: list[SweepFolder]) -> None:
 
 def _told_apart(entries: list[RankedEntry]) -> list[RankedEntry]:
     """Where entries share a label, add the settings in which they differ."""
-    namesakes = defaultdict(list)
-    for entry in entries:
-        namesakes[entry.label].append(entry)
-    labels = {}
-    for label, group in namesakes.items():
-        settings = [json.loads(entry.settings or "{}") for entry in group]
-        keys = sorted(set().union(*settings))
-        keys = [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
-        tags = [" ".join(f"{key}={_brief(one.get(key))}" for key in keys) for one in settings]
-        for entry, tag in zip(group, tags, strict=True):
-            if tags.count(tag) > 1:
-                tag = f"{tag} {entry.id}".strip()
-            labels[entry.id] = f"{label} ({tag})" if len(group) > 1 else label
-    return [replace(entry, label=labels[entry.id]) for entry in entries]
-
-
-def _brief(value: object) -> str:
-    text = "unset" if value is None else " ".join(str(value).split())
-    return text if len(text) <= 24 else f"{text[:21]}..."
+    labels = [entry.label for entry in entries]
+    added = distinctions(labels, [json.loads(entry.settings or "{}") for entry in entries])
+    return [
+        replace(entry, label=f"{entry.label} ({more})") if more else entry
+        for entry, more in zip(entries, added, strict=True)
+    ]

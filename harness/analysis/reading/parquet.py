@@ -15,7 +15,13 @@ from harness.records.tables.columns import SCHEMAS
 from harness.records.tables.writer import refresh_if_stale
 
 Array = NDArray[Any]
-_ADDED_LATER = ("budget_cost_usd",)  # null in tables that were written without them
+# What makes a file one of our tables. Any other column may be younger than the file, and then reads as null.
+_ESSENTIAL = {
+    "outcomes": ("run_id", "suite", "task", "entry", "entry_id", "status", "score"),
+    "gates": ("run_id", "round", "gate", "passed", "run_score"),
+    "usage": ("run_id", "round", "input_tokens", "output_tokens"),
+    "cases": ("run_id", "round", "gate", "name", "passed"),
+}
 
 
 def open_sweeps(paths: Iterable[str | Path]) -> list[SweepFolder]:
@@ -48,9 +54,9 @@ def read_table(sweep: SweepFolder, name: str, columns: Sequence[str] | None = No
             raise BadInput(
                 f"{path} has format {version}, and this harness reads up to {FORMAT_VERSION}. Upgrade it."
             )
-        absent = [column for column in wanted if column not in schema.names]
-        if missing := [column for column in absent if column not in _ADDED_LATER]:
+        if missing := [column for column in _ESSENTIAL[name] if column not in schema.names]:
             raise BadInput(f"{path} is not a table that `harness run` wrote: it lacks {', '.join(missing)}.")
+        absent = [column for column in wanted if column not in schema.names]
         present = columns and [column for column in columns if column not in absent]
         with pq.ParquetFile(path, read_dictionary=present) as file:
             table = file.read(present)

@@ -6,8 +6,8 @@ from math import ceil, log2
 
 import numpy as np
 
-from harness.analysis.scores import Scores
-from harness.analysis.statistics import ALPHA, holm, sign_flip_p
+from harness.analysis.statistics.across_tasks import ALPHA, holm, sign_flip_p
+from harness.analysis.statistics.scores import Scores
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from scipy.special import betaincinv
 
-from harness.analysis.parquet import Array
+from harness.analysis.reading.parquet import Array
 
 ALPHA = 0.05
 _ENUMERATED = 24  # up to this many differences, every pattern of signs is counted

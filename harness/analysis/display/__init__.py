@@ -1,0 +1,1 @@
+"""How results read: tables, their columns, and the formats that they are written in."""

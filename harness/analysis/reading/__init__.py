@@ -1,0 +1,1 @@
+"""From sweeps' folders to columns of runs."""

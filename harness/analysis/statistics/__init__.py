@@ -1,0 +1,1 @@
+"""Mean scores, their intervals, and the tests that tell entries apart."""
