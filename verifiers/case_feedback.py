@@ -71,6 +71,9 @@ def _describe(test: CaseGroup, failure: Failure, picture_widths: Mapping[str, in
     lines += found[:MAX_FIELDS_SHOWN]
     if len(found) > MAX_FIELDS_SHOWN:
         lines.append(f"and {len(found) - MAX_FIELDS_SHOWN} more fields")
+    for name, bits in test.ignored_bits.items():
+        if any(problem.startswith((f"{name}:", f"{name} ")) for problem in found):
+            lines.append(f"(this test ignores the bits {bits:x} of {name})")
     if failure.stderr.strip():
         lines.append(f"stderr: {failure.stderr.strip()}")
     return "\n\n" + "\n  ".join(lines)

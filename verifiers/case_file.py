@@ -4,12 +4,14 @@
 picture screen 160      the field `screen` is a picture, 160 pixels wide
 stage loads             the tests below belong to this stage
 timeout 3               seconds for each case of the tests below
+ignore f=28             in the tests below, these bits of these fields may be anything
 test 41 LD B,C          the cases below belong to this test
 > c=5 @0=41 run=1 ?b    a case
 < b=5                   its answer
 """
 
 import gzip
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -34,10 +36,21 @@ class CaseGroup:
     name: str
     timeout_s: float = DEFAULT_TIMEOUT_S
     cases: list[Case] = field(default_factory=list)
+    ignored_bits: dict[str, int] = field(default_factory=dict)
 
     @property
     def full_name(self) -> str:
         return f"{self.stage}/{self.name}"
+
+    def forgiven(self, answer: str, expected: str) -> str:
+        """The answer, with the expected word in place of each that is wrong only in ignored bits."""
+        words = answer.lower().split()
+        for at, (word, right) in enumerate(zip(words, expected.lower().split(), strict=False)):
+            name, _, value = right.partition("=")
+            if name in self.ignored_bits and re.fullmatch(f"{re.escape(name)}=(0|[1-9a-f][0-9a-f]*)", word):
+                wrong_bits = int(word[len(name) + 1 :], 16) ^ int(value, 16)
+                words[at] = word if wrong_bits & ~self.ignored_bits[name] else right
+        return " ".join(words)
 
 
 @dataclass
@@ -57,6 +70,7 @@ def read_case_file(path: Path) -> CaseFile:
 def parse_case_file(text: str) -> CaseFile:
     file = CaseFile()
     stage, timeout_s, request = "cases", DEFAULT_TIMEOUT_S, None
+    ignored: dict[str, int] = {}
     for number, line in enumerate(text.splitlines(), 1):
         keyword, _, rest = line.strip().partition(" ")
         try:
@@ -72,16 +86,20 @@ def parse_case_file(text: str) -> CaseFile:
             elif keyword == ">" and file.tests:
                 request = rest
             elif keyword == "test":
-                file.tests.append(CaseGroup(stage, rest, timeout_s))
+                file.tests.append(CaseGroup(stage, rest, timeout_s, ignored_bits=ignored))
             elif keyword == "stage":
                 stage = rest
             elif keyword == "timeout":
                 timeout_s = float(rest)
+            elif keyword == "ignore":
+                ignored = {name: int(bits, 16) for name, bits in (word.split("=") for word in rest.split())}
             elif keyword == "picture":
                 name, width = rest.split()
                 file.picture_widths[name] = int(width)
             else:
-                raise ValueError("expected `picture`, `stage`, `timeout`, `test` or, inside a test, `>`")
+                raise ValueError(
+                    "expected `picture`, `stage`, `timeout`, `ignore`, `test` or, in a test, `>`"
+                )
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
     if request is not None or not file.tests or not all(test.cases for test in file.tests):
@@ -91,13 +109,16 @@ def parse_case_file(text: str) -> CaseFile:
 
 def format_case_file(file: CaseFile) -> str:
     lines = [f"picture {name} {width}" for name, width in file.picture_widths.items()]
-    stage, timeout_s = None, DEFAULT_TIMEOUT_S
+    stage, timeout_s, ignored = None, DEFAULT_TIMEOUT_S, dict[str, int]()
     for test in file.tests:
         if test.stage != stage:
             lines.append(f"stage {test.stage}")
         if test.timeout_s != timeout_s:
             lines.append(f"timeout {test.timeout_s}")
-        stage, timeout_s = test.stage, test.timeout_s
+        if test.ignored_bits != ignored:
+            masks = [f"{name}={bits:x}" for name, bits in test.ignored_bits.items()]
+            lines.append(" ".join(["ignore", *masks]))
+        stage, timeout_s, ignored = test.stage, test.timeout_s, test.ignored_bits
         lines.append(f"test {test.name}")
         lines += [f"> {case.request}\n< {case.answer}" for case in test.cases]
     return "\n".join(lines) + "\n"

@@ -175,6 +175,8 @@ class _Session:
             raise _Fault(f"the answer starts with {label[:20]!a}, not 'case={self.position:x}'")
         test, case = self.queue[self.position]
         self.position += 1
+        if answer != case.answer and test.ignored_bits:
+            answer = test.forgiven(answer, case.answer)
         if answer != case.answer and answer.lower().split() != case.answer.lower().split():
             if test in self.failures:
                 self.failures[test].count += 1
