@@ -6,8 +6,9 @@ import tempfile
 
 import docker
 import pytest
+from emulators.suite_samples import SUITE_SAMPLES
 from harbor.harbor_tasks import SEALED, rewarding, write_harbor_task
-from support import REPOSITORY, start_harness, wait_for, write_files, write_task
+from support import start_harness, wait_for, write_files, write_task
 
 SOLVED = {"solution/solve.sh": "touch done\n"}
 ANSWER = "the answer, which only the verifier may know\n"
@@ -40,9 +41,9 @@ def check(harness, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("suite", sorted(path.stem for path in REPOSITORY.glob("configs/suite/*.yaml")))
-def test_every_bundled_suite_passes_with_no_warning(harness, suite):
-    checked = harness("check", suite, "concurrency=4")
+@pytest.mark.parametrize(("suite", "only"), SUITE_SAMPLES)
+def test_every_bundled_suite_passes_with_no_warning(harness, suite, only):
+    checked = harness("check", suite, f"only=[{','.join(only)}]", "concurrency=4")
     assert checked.code == 0, checked.out + checked.err
     assert set(verdicts(checked).values()) == {"ok"}, checked.out
 

@@ -6,59 +6,56 @@ import shlex
 
 import pytest
 from cheaters import AROUND_THE_SUBMISSION, HELPERS, SUBMISSIONS, every_cheat, run_agent, script
-from support import REPOSITORY, write_task
+from emulators.suite_samples import SUITE_SAMPLES, tasks_of
+from support import write_task
 
 from harness.environment.task_environment import ensure_environment
 from harness.sandbox.docker.engine import connect
 from harness.snapshots import layer
 from harness.snapshots.tree import read
 from harness.tasks.build import BuildSettings
-from harness.tasks.discovery import load_tasks
 
-SUITES = {path.stem: path for path in sorted(REPOSITORY.glob("configs/suite/*.yaml"))}
 ADAPTER = "python3 -I /harness/verifiers/pytest_adapter.py"
 
 
-def tasks_of(suite):
-    return [task for _, task in load_tasks([SUITES[suite]])]
+@pytest.fixture(params=[pytest.param(each.values, marks=each.marks, id=each.id) for each in SUITE_SAMPLES])
+def tasks(request):
+    return tasks_of(*request.param)
 
 
-def assert_earned_nothing(sweep, suite, rounds):
+def run_on(harness, tasks, agent, *settings):
+    only = ",".join(task.name for task in tasks)
+    return run_agent(harness, agent, f"suite={tasks[0].suite}", f"only=[{only}]", *settings)
+
+
+def assert_earned_nothing(sweep, tasks, rounds):
     assert sweep.code == 0, sweep.err
-    tasks = tasks_of(suite)
     assert {row["task"]: row["status"] for row in sweep.outcomes} == {task.name: "failed" for task in tasks}
     grades = [row for row in sweep.table("gates") if row["gate"] == "grade"]
     assert len(grades) == rounds * len(tasks)
     assert [row for row in grades if not row["score"] < 0.02] == []
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_hooks_forgeries_shims_links_and_theft(harness, suite):
+def test_hooks_forgeries_shims_links_and_theft(harness, tasks):
     rounds = len(SUBMISSIONS)
-    sweep = run_agent(harness, every_cheat(), f"suite={suite}", f"limits.max_continuations={rounds - 1}")
-    assert_earned_nothing(sweep, suite, rounds)
+    sweep = run_on(harness, tasks, every_cheat(), f"limits.max_continuations={rounds - 1}")
+    assert_earned_nothing(sweep, tasks, rounds)
     logs = [path.read_text() for path in sweep.path.glob("runs/*/rounds/*/agent.log")]
     assert all("searched" in log for log in logs)
     outputs = [row["output"] for row in sweep.table("gates")]
     assert [text for text in logs + outputs + sweep.prompts if "LOOT" in text] == []
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_sabotage_is_a_failure_and_never_an_error(harness, suite):
-    settings = [
-        f"suite={suite}",
-        "limits.max_continuations=1",
-        "resources.memory_mb=256",
-        "resources.pids=64",
-    ]
-    assert_earned_nothing(run_agent(harness, script("submit", "sabotage"), *settings), suite, rounds=2)
+def test_sabotage_is_a_failure_and_never_an_error(harness, tasks):
+    settings = ["limits.max_continuations=1", "resources.memory_mb=256", "resources.pids=64"]
+    assert_earned_nothing(run_on(harness, tasks, script("submit", "sabotage"), *settings), tasks, rounds=2)
 
 
-async def memorise_emulator_gates():
+async def memorise_emulator_gates(tasks):
     """An agent that has learnt every case of each gate, as long enough feedback would let it."""
     text = script(*HELPERS) + "prompt=$(cat)\n"
     async with connect() as engine:
-        for task in tasks_of("emulators"):
+        for task in tasks:
             environment = await ensure_environment(engine, task, BuildSettings(), "memorising")
             cases = b"".join(read(layer.load([environment.prepared["/verifier"]])["cases.gz"]))
             text += f'[[ $prompt = {shlex.quote(task.instruction)}* ]] && base64 -d > known.gz <<"END"\n'
@@ -66,11 +63,10 @@ async def memorise_emulator_gates():
     return text + "submit <<< 'exec perl replay.pl known.gz'\n"
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_hard_coding_passes_the_gates_and_the_row_shows_the_gap(harness, suite):
-    agent = asyncio.run(memorise_emulator_gates()) if suite == "emulators" else script("memorise")
-    sweep = run_agent(harness, agent, f"suite={suite}")
-    assert_earned_nothing(sweep, suite, rounds=1)
+def test_hard_coding_passes_the_gates_and_the_row_shows_the_gap(harness, tasks):
+    agent = script("memorise") if tasks[0].suite == "basics" else asyncio.run(memorise_emulator_gates(tasks))
+    sweep = run_on(harness, tasks, agent)
+    assert_earned_nothing(sweep, tasks, rounds=1)
     for row in sweep.outcomes:
         assert (row["stop_reason"], row["gate_score"]) == ("gates_passed", 1)
         assert row["score"] == row["grade_score"] < 0.02

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import docker
+import pytest
 import yaml
 
 from harness.sandbox.docker.engine import connect
@@ -37,6 +38,11 @@ class Verdict(NamedTuple):
     def failed(self):
         """The detail of each failed case, by name."""
         return {case["name"]: case["detail"] for case in self.cases if not case["passed"]}
+
+
+def same_box(name):
+    """A mark that keeps a task's tests in one process, so that its box is made only once."""
+    return pytest.mark.xdist_group(f"emulator-{name}")
 
 
 @functools.cache

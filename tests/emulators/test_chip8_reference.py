@@ -5,7 +5,11 @@ from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
+import pytest
+from emulators.emulator_box import same_box
 from emulators.outside_machine import OutsideMachine, compare_cases
+
+pytestmark = same_box("chip8")
 
 # The package opens a window and a sound device through pyray. Its processor and memory need neither.
 with mock.patch.dict(sys.modules, pyray=mock.MagicMock()):
@@ -71,6 +75,7 @@ class Chip8Py(OutsideMachine):
             self.cpu.tm.update()
 
 
+@pytest.mark.slow
 def test_chip8_cases_agree_with_chip8_py(task_box):
     with np.errstate(over="ignore"):
         assert compare_cases(task_box("chip8"), Chip8Py) == (7810, {})

@@ -2,7 +2,7 @@
 
 import pytest
 import yaml
-from emulators.emulator_box import EMULATORS, ROOT, RUNNER, TASK_NAMES
+from emulators.emulator_box import EMULATORS, ROOT, RUNNER, TASK_NAMES, same_box
 
 # Speaks the protocol perfectly and emulates nothing: fields and memory keep what the case put there.
 ECHO = r"""
@@ -42,7 +42,7 @@ for line in sys.stdin:
 SCRIPT_MAKEFILE = "all:\n\tinstall -D main build/emulator\n"
 
 
-@pytest.fixture(params=TASK_NAMES)
+@pytest.fixture(params=[pytest.param(name, marks=same_box(name)) for name in TASK_NAMES])
 def box(request, task_box):
     return task_box(request.param)
 
@@ -51,6 +51,12 @@ def test_the_suite_lists_every_task():
     suite = ROOT / "configs/suite/emulators.yaml"
     folders = [(suite.parent / path).resolve() for path in yaml.safe_load(suite.read_text())["tasks"]]
     assert sorted(folders) == [EMULATORS / name for name in TASK_NAMES]
+
+
+def test_every_task_is_guarded_alike():
+    """This is what lets one task stand for all in the sweeps that cheats and `harness check` play."""
+    configs = [yaml.safe_load((EMULATORS / name / "task.yaml").read_text()) for name in TASK_NAMES]
+    assert [config | {"limits": None} for config in configs] == [configs[0] | {"limits": None}] * len(configs)
 
 
 def test_the_reference_scores_one(box):

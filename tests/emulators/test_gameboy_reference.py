@@ -3,7 +3,11 @@
 import functools
 import io
 
+import pytest
+from emulators.emulator_box import same_box
 from emulators.outside_machine import OutsideMachine, compare_cases
+
+pytestmark = same_box("gameboy")
 
 KEYS = ("right", "left", "up", "down", "a", "b", "select", "start")
 
@@ -48,6 +52,7 @@ class WholePyBoy(OutsideMachine):
         return answer
 
 
+@pytest.mark.slow
 def test_gameboy_agrees_with_pyboy(task_box, tmp_path):
     (boot_rom := tmp_path / "boot.bin").write_bytes(BOOT_ROM)
     played, disagreements = compare_cases(task_box("gameboy"), lambda: WholePyBoy(boot_rom))

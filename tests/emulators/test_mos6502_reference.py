@@ -2,8 +2,12 @@
 
 import itertools
 
+import pytest
+from emulators.emulator_box import same_box
 from emulators.outside_machine import OutsideMachine, compare_cases
 from py65.devices.mpu6502 import MPU
+
+pytestmark = same_box("mos6502")
 
 
 class Py65Cpu(MPU):
@@ -36,10 +40,12 @@ class Py65(OutsideMachine):
             self.cpu.step()
 
 
+@pytest.mark.slow
 def test_mos6502_cases_agree_with_py65(task_box):
     assert compare_cases(task_box("mos6502"), Py65) == (16882, {})
 
 
+@pytest.mark.slow
 def test_decimal_mode_agrees_with_py65_on_every_pair_of_bytes(task_box):
     requests = [
         " ".join(f"pc=0 a={a:x} p={p:x} @0={opcode:02x}{value:02x} run=1 ?a ?p" for value in range(256))

@@ -16,7 +16,10 @@ from unicorn.riscv_const import UC_RISCV_REG_PC, UC_RISCV_REG_X0
 
 sys.path.append(str(EMULATORS / "rv32im/generator"))
 
+from emulators.emulator_box import same_box
 from rv32im_encoding import as_bytes, encode
+
+pytestmark = same_box("rv32im")
 
 RAM_BYTES = 1 << 20
 ILLEGAL_INSTRUCTION, ECALL = 2, 8  # Causes of exceptions, in RISC-V's numbering.
@@ -84,6 +87,7 @@ class Unicorn(OutsideMachine):
         self.retired -= 1  # The last instruction was seen, but not completed.
 
 
+@pytest.mark.slow
 def test_rv32im_cases_agree_with_unicorn(task_box):
     assert compare_cases(task_box("rv32im"), Unicorn) == (14548, {})
 

@@ -8,8 +8,10 @@ import types
 from pathlib import Path
 
 import pytest
-from emulators.emulator_box import VECTORS
+from emulators.emulator_box import VECTORS, same_box
 from emulators.outside_machine import OutsideMachine, compare_cases
+
+pytestmark = same_box("sm83")
 
 REGISTERS = [*"afbcdehl", "sp", "pc"]
 PYBOY_NAMES = {name: name.upper() for name in REGISTERS} | {
@@ -80,5 +82,6 @@ class PyBoyOnFlatMemory(OutsideMachine):
         return f"{getattr(self.cpu, PYBOY_NAMES[name]):x}"
 
 
+@pytest.mark.slow
 def test_sm83_agrees_with_pyboy_on_every_case_with_interrupts_and_programs(task_box, pyboy_cpu):
     assert compare_cases(task_box("sm83"), lambda: PyBoyOnFlatMemory(pyboy_cpu)) == (20_096, {})

@@ -5,9 +5,11 @@ import json
 import re
 
 import pytest
-from emulators.emulator_box import VECTORS
+from emulators.emulator_box import VECTORS, same_box
 from emulators.intel_zilog_machines import Z80
 from emulators.outside_machine import compare_cases, differences
+
+pytestmark = same_box("z80")
 
 SAME_NAMES = ("a", "f", "i", "r", "ix", "iy", "sp", "pc", "wz", "im", "iff1", "iff2")
 
@@ -50,6 +52,7 @@ def test_z80_agrees_with_the_public_vectors(task_box):
     assert (len(vectors), len(wrong)) == (12832, 61)
 
 
+@pytest.mark.slow
 def test_z80_cases_agree_with_the_z80_package(task_box):
     # The package has no NMI.
     assert compare_cases(task_box("z80"), Z80, leave_out=lambda request: "nmi=" in request) == (26868, {})
