@@ -4,7 +4,6 @@ python benchmarks/analysis.py [--screenshot docs/report.png]
 """
 
 import argparse
-import json
 import os
 import shutil
 import subprocess
@@ -15,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "analysis"))
+sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/analysis")]
 
 HARNESS = Path(sys.executable).with_name("harness")
 
@@ -25,7 +24,9 @@ def write_sweep(folder, entries, tasks, attempts, suites=2, conversations=False)
     import numpy as np
     import pyarrow as pa
     import pyarrow.parquet as pq
+    from call_lines import turn, write_calls
 
+    from harness.records.layout import RunFolder
     from harness.records.tables.columns import SCHEMAS
 
     def save(name, columns):
@@ -88,9 +89,8 @@ def write_sweep(folder, entries, tasks, attempts, suites=2, conversations=False)
     source = "".join(path.read_text() for path in sorted(Path(np.__file__).parent.glob("lib/*.py")))
     for run_id in ids.to_pylist() if conversations else ():
         starts = random.integers(0, len(source) - 2000, 200)
-        steps = [{"source": "agent", "message": source[start : start + 2000]} for start in starts]
-        (folder / "runs" / run_id).mkdir(parents=True)
-        (folder / "runs" / run_id / "trajectory.json").write_text(json.dumps({"steps": steps}))
+        turns = [turn(text=source[start : start + 2000]) for start in starts]
+        write_calls(RunFolder(folder / "runs" / run_id), turns)
     return folder
 
 

@@ -3,49 +3,30 @@
 import textwrap
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
+from harness.records.calls import Tail
+from harness.records.conversation import ConversationReader, Turn, passages
 from harness.records.events import Event, Finished, Judged, Probed, RoundStarted, Started, Worked
 from harness.records.journal import parse_event
 from harness.records.layout import RunFolder
 from harness.records.lock import is_running
 from harness.text import head_and_tail, visible_lines
-from harness.wire.sse import json_object
 
 MAX_CHARS = 2000  # of one tool result or log; the files have the rest
 POLL_S = 0.3
 
 
-class _Tail:
-    """The whole lines that a file has gained since the last look."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
-
-    def __iter__(self) -> Iterator[bytes]:
-        if self._path.exists():
-            with self._path.open("rb") as file:
-                file.seek(self._offset)
-                for line in file:
-                    if line.endswith(b"\n"):
-                        self._offset += len(line)
-                        yield line
-
-
 def print_transcript(folder: RunFolder, *, follow: bool) -> None:
     print(folder.path)
-    journal, calls, ended = _Tail(folder.journal), _Tail(folder.calls), False
+    journal, conversation, ended = Tail(folder.journal), ConversationReader(folder), False
     while True:
         running = is_running(folder.sweep)
-        passages = []
+        moments = []
         for event in map(parse_event, journal):
             ended = isinstance(event, Finished)
-            passages.append((event.at, list(_describe(event, folder))))
-        for line in filter(None, map(json_object, calls)):
-            if "called" in line:
-                passages.append((line["called"]["at"], list(_exchange(line))))
-        for _, texts in sorted(passages, key=lambda passage: passage[0]):
+            moments.append((event.at, list(_describe(event, folder))))
+        moments += [(turn.called.at, list(_exchange(turn))) for turn in conversation.read()]
+        for _, texts in sorted(moments, key=lambda moment: moment[0]):
             for text in texts:
                 print(visible_lines(text), flush=True)
         if not (follow and running) or ended:
@@ -86,18 +67,13 @@ def _describe(event: Event, folder: RunFolder) -> Iterator[str]:
             yield f"\n{event.status}: {event.error or event.stop_reason}"
 
 
-def _exchange(line: dict[str, Any]) -> Iterator[str]:
-    for message in line["new"].values():
-        if message["role"] == "tool":
-            yield _block("result", head_and_tail(message["text"], MAX_CHARS))
-    if line["reply"]["text"].strip():
-        yield _block("model", line["reply"]["text"])
-    for call in line["reply"]["tool_calls"]:
-        command = (json_object(call["arguments"]) or {}).get("command")
-        yield _block(
-            f"calls {call['name']}",
-            head_and_tail(command if isinstance(command, str) else call["arguments"], MAX_CHARS),
-        )
+def _exchange(turn: Turn) -> Iterator[str]:
+    """Without the agent's own prompts, which mostly repeat the round's."""
+    for passage in passages(turn):
+        if passage.kind == "agent":
+            yield _block(passage.title, passage.text)
+        elif passage.kind in ("call", "result"):
+            yield _block(passage.title, head_and_tail(passage.text, MAX_CHARS))
 
 
 def _block(title: str, text: str) -> str:

@@ -4,19 +4,20 @@ import random
 import zlib
 
 import pytest
+from call_lines import call, result, turn, write_calls
 from playwright.sync_api import expect
 from synthetic_sweeps import run, runs, step
 
 from harness.analysis.report import page as report_page
 from harness.analysis.report import run_pages
 from harness.errors import BadInput
+from harness.records.layout import RunFolder
 
 MARKUP = '</script><!--<img src=x onerror="window.ran=1"><a href="x">link</a> <b>&amp;</b> {{plotly}}'
 
 
-def write_trajectory(folder, run_id, steps):
-    (folder / "runs" / run_id).mkdir(parents=True)
-    (folder / "runs" / run_id / "trajectory.json").write_text(json.dumps({"steps": steps}))
+def write_conversation(folder, run_id, lines):
+    write_calls(RunFolder(folder / "runs" / run_id), lines)
 
 
 @pytest.mark.parametrize("width", [1280, 390])
@@ -71,20 +72,15 @@ def test_text_stays_text_in_the_page(sweep, open_report):
     folder = sweep(
         [run(MARKUP, MARKUP, 0.5, suite=MARKUP, steps=checks, cases=cases, error=MARKUP), run("b")]
     )
-    call = {"function_name": "bash", "arguments": {"command": MARKUP}}
-    observation = {"results": [{"content": [{"type": "text", "text": MARKUP}]}]}
-    write_trajectory(
-        folder,
-        "run-0",
-        [{"source": "agent", "message": MARKUP, "tool_calls": [call], "observation": observation}],
-    )
+    lines = [turn(text=MARKUP, calls=[call("a", command=MARKUP)]), turn(result("a", MARKUP))]
+    write_conversation(folder, "run-0", lines)
     page = open_report(folder)
     expect(page.locator("#leaderboard td.text").last).to_have_text(MARKUP)
     expect(page.locator("#stops .annotation-text").last).to_have_text(MARKUP)
     page.locator(".heat a", has_text="50%").click()
     expect(page.locator(".case")).to_contain_text(MARKUP)
     page.get_by_role("button", name="Conversation").click()
-    expect(page.locator(".message pre")).to_have_text([MARKUP, f"command: {MARKUP}", MARKUP])
+    expect(page.locator(".message pre")).to_have_text([MARKUP] * 3)
     assert page.evaluate("[window.ran, document.querySelectorAll('img, svg a').length]") == [None, 0]
 
 
@@ -109,10 +105,8 @@ def unpacked(page):
 def test_long_runs_are_shortened_to_fit_and_say_so(sweep, command, monkeypatch):
     monkeypatch.setattr(run_pages, "ALL_PAGES_BYTES", 32_000)
     folder, noise = sweep([run(), run()]), random.Random(0)
-    write_trajectory(
-        folder, "run-0", [{"source": "agent", "message": noise.randbytes(500).hex()} for _ in range(900)]
-    )
-    write_trajectory(folder, "run-1", [{"source": "user", "message": "short"}])
+    write_conversation(folder, "run-0", [turn(text=noise.randbytes(500).hex()) for _ in range(900)])
+    write_conversation(folder, "run-1", [turn(text="short")])
     command("report", folder)
     long, short = embedded_pages(folder / "report.html")
     kept = unpacked(long)["conversation"]
@@ -123,8 +117,7 @@ def test_long_runs_are_shortened_to_fit_and_say_so(sweep, command, monkeypatch):
 
 def test_a_damaged_run_folder_costs_only_its_own_detail(sweep, command):
     folder = sweep([run()])
-    write_trajectory(folder, "run-0", [])
-    (folder / "runs/run-0/trajectory.json").write_text('{"steps": [')
+    write_conversation(folder, "run-0", [turn() | {"called": {}}])
     command("report", folder)
     assert "could not be read" in unpacked(embedded_pages(folder / "report.html")[0])["problems"][0]
 

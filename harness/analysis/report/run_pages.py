@@ -14,6 +14,7 @@ from harness.analysis.display.table import Row
 from harness.analysis.reading.parquet import read_table, texts
 from harness.analysis.reading.runs import Runs
 from harness.errors import BadInput
+from harness.records.conversation import passages, read_conversation
 from harness.records.history import read_history
 from harness.records.layout import RunFolder, SweepFolder
 from harness.snapshots.views import round_diff
@@ -99,37 +100,11 @@ def _add_journal(rounds: dict[int, Row], folder: RunFolder) -> None:
 
 
 def _conversation(folder: RunFolder) -> list[Row]:
-    if not folder.trajectory.is_file():
-        return []
-    trajectory = json.loads(folder.trajectory.read_bytes())
-    messages = _messages(trajectory)
-    for child in trajectory.get("subagent_trajectories") or ():
-        messages += [message | {"title": f"sub-agent: {message['title']}"} for message in _messages(child)]
-    return messages
-
-
-def _messages(trajectory: Row) -> list[Row]:
-    messages = []
-    for step in trajectory["steps"]:
-        parts = [
-            ("reasoning", "reasoning", step.get("reasoning_content")),
-            (step["source"], step["source"], step["message"]),
-        ]
-        for call in step.get("tool_calls") or ():
-            arguments = "\n".join(f"{name}: {value}" for name, value in call["arguments"].items())
-            parts.append(("call", f"call: {call['function_name']}", arguments or "(no arguments)"))
-        for result in (step.get("observation") or {}).get("results", ()):
-            parts.append(("result", "result", result.get("content") or "(empty)"))
-        messages += [
-            {"role": role, "title": title, "text": _text(text)} for role, title, text in parts if text
-        ]
-    return messages
-
-
-def _text(content: str | list[Row]) -> str:
-    if isinstance(content, str):
-        return content
-    return "\n".join(part.get("text") or f"[{part['type']}]" for part in content)
+    return [
+        {"role": passage.kind, "title": passage.title, "text": passage.text}
+        for turn in read_conversation(folder)
+        for passage in passages(turn)
+    ]
 
 
 def _packed(page: Row, most_bytes: int) -> str:
