@@ -15,6 +15,7 @@ attempts: 1
 skip_unsupported: false # true: leave out, and record, the tasks that need what is not supported here
 allow_env: [] # names of this machine's environment variables that tasks may have if they ask
 
+label: null # the entry's name in results; by default its agent and model
 model: null # provider/name
 reasoning: null # none, minimal, low, medium, high, xhigh or max
 temperature: null

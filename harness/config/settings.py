@@ -79,6 +79,7 @@ class Job(SweepSettings):
     only: Texts
     exclude: Texts
     attempts: int = Field(ge=1, le=100_000)
+    label: str | None = Field(None, pattern=r"\S", coerce_numbers_to_str=True)
     agent: AgentSettings
     prompts: Prompts
     providers: dict[str, Provider]

@@ -22,6 +22,7 @@ class Entry(Strict):
     priced: bool = True
     prompts: Prompts
     overrides: Overrides
+    label: str | None = None  # the user's name for it, which is no part of its identity
 
     def applied_to(self, task: Task) -> Task:
         overrides = self.overrides
@@ -72,6 +73,8 @@ class Entry(Strict):
 
     @property
     def short_label(self) -> str:
+        if self.label:
+            return self.label
         name = (
             self.agent.script.name if self.agent.script and self.agent.name == "script" else self.agent.name
         )

@@ -37,6 +37,7 @@ class Plan(Strict):
     cells: list[Cell]
     skipped: dict[str, str] = Field(default_factory=dict)  # why, by task
     regraded_from: str | None = None
+    planned_at: float | None = None  # when its tasks were read
 
     def runs(self) -> Iterator[tuple[str, Cell]]:
         return ((cell.run_id(attempt), cell) for cell, attempt in planned_runs.in_turn(self.cells))
@@ -71,6 +72,7 @@ class Plan(Strict):
                 update={
                     "columns": entries[cell.entry]
                     | _task_columns(self.task_of(cell), self.tasks[cell.task].digest)
+                    | {"planned_at": self.planned_at and int(self.planned_at * 1000)}
                 }
             )
             for cell in self.cells
@@ -97,6 +99,7 @@ def cell_name(task: Task, entry_label: str, entry_id: str) -> str:
 def _entry_columns(entry: Entry, label: str) -> dict[str, Any]:
     return {
         "entry": label,
+        "label": entry.label,
         "entry_id": entry.id,
         "entry_settings": json.dumps(entry.settings),
         "agent": entry.agent.name,
@@ -111,6 +114,7 @@ def _task_columns(task: Task, task_digest: str) -> dict[str, Any]:
         "suite": task.suite,
         "task": task.name,
         "task_digest": task_digest,
+        "tags": json.dumps(task.tags),
         **task.limits.model_dump(),
         **task.resources.model_dump(include={"cpus", "memory_mb"}),
         "isolation": task.isolation,

@@ -1,6 +1,7 @@
 """From a command's jobs to one plan, refusing whatever would waste money or mislead."""
 
 import functools
+import time
 from pathlib import Path
 
 from harness.agents.cli.install import read_source
@@ -30,7 +31,12 @@ def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
     for job in jobs:
         entry = _entry(job)
         entry_id = entry.id
-        if entries.setdefault(entry_id, entry) != entry:
+        if entries.setdefault(entry_id, entry).label != entry.label:
+            raise BadInput(
+                f"two jobs differ only in their label, so they are one entry: {entry.short_label}. "
+                "To name each entry of a sweep, use a setting in the label, as in 'label=new ${model}'."
+            )
+        if entries[entry_id] != entry:
             raise BadInput(
                 f"two jobs differ only in where {entry.short_label} is served or in its price. "
                 "Give each provider a name of its own."
@@ -61,7 +67,7 @@ def with_digests(plan: Plan) -> Plan:
         key: planned.model_copy(update={"digest": content_digest(planned.task)})
         for key, planned in plan.tasks.items()
     }
-    return plan.model_copy(update={"tasks": tasks}).described()
+    return plan.model_copy(update={"tasks": tasks, "planned_at": time.time()}).described()
 
 
 def _select(sources: tuple[Path, ...], only: tuple[str, ...], exclude: tuple[str, ...]) -> Selection:
@@ -92,6 +98,7 @@ def _entry(job: Job) -> Entry:
         priced=priced,
         prompts=job.prompts,
         overrides=overrides,
+        label=job.label,
     )
 
 

@@ -11,7 +11,7 @@ from harness.snapshots.tree import fingerprint
 from harness.tasks.build import Dockerfile
 from harness.tasks.task import Repository
 
-NOT_CONTENT = {"suite", "origin", "caveats"}
+NOT_CONTENT = {"suite", "origin", "caveats", "description", "tags"}
 
 
 def content_digest(*values: Any) -> str:

@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, fiel
 from harness.errors import BadInput
 from harness.schema import Strict, parse
 from harness.tasks.build import Dockerfile
+from harness.tasks.tags import Tags
 from harness.tasks.task import (
     Conditions,
     Feedback,
@@ -68,6 +69,8 @@ class PrepareKeys(Strict):
 
 class TaskKeys(Conditions):
     instruction: str | None = None
+    description: str | None = None
+    tags: Tags = Field(default_factory=list)
     image: str | None = None
     dockerfile: str | None = None
     workdir: str = Field("/workspace", pattern="^/")
@@ -155,6 +158,8 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         name=name,
         origin=str(origin),
         instruction=instruction,
+        description=keys.description,
+        tags=keys.tags,
         image=_dockerfile(recipe, folder, origin) if recipe else keys.image,
         workdir=keys.workdir,
         repository=repository,

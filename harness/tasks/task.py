@@ -134,6 +134,8 @@ class Task(Conditions):
     name: str
     origin: str  # the file that defines it
     instruction: str
+    description: str | None = None  # for people; the agent never sees it
+    tags: list[str] = Field(default_factory=list)
     image: str | Dockerfile | None = None  # None: the bundled base image
     workdir: str | None = None  # None: the image's
     user: str | None = None  # None: the image's

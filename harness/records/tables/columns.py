@@ -51,10 +51,13 @@ OUTCOMES = _schema(
     helped=FLAG,  # a person sent a message or stopped the run
     entry_id=TEXT,  # equal across sweeps exactly when `entry_settings` is
     entry_settings=TEXT,  # a flat JSON object of all that defines the entry
+    label=TEXT,  # what `label=` gave, if anything
     agent_version=TEXT,
     harness_version=TEXT,
     image_id=TEXT,
     task_digest=TEXT,
+    planned_at=TIME,  # when the sweep read the task, which says which of its versions is the newest
+    tags=TEXT,  # the task's, as a JSON list
     max_continuations=COUNT,
     max_turns=COUNT,
     max_tokens=COUNT,

@@ -14,6 +14,7 @@ from harness.errors import BadInput
 from harness.schema import parse
 from harness.tasks.build import Dockerfile
 from harness.tasks.harbor.keys import EnvironmentKeys, NetworkMode, TaskKeys
+from harness.tasks.tags import tags_from_metadata
 from harness.tasks.task import (
     Artifact,
     Collector,
@@ -64,11 +65,13 @@ def _load(folder: Path, suite: str) -> Task:
     named = Task(suite=suite, name=folder.name, origin=str(origin), instruction="")
     if unsupported := list(_unsupported(keys, layout)):
         return named.model_copy(update={"unsupported": unsupported})
-    environment = keys.environment
+    environment, about = keys.environment, keys.task or {}
     uploaded = layout.context if layout.in_context and "Dockerfile" not in layout.in_context else None
     return named.model_copy(
         update={
             "instruction": _instruction(folder / "instruction.md", environment),
+            "description": str(about.get("description", "")) or None,
+            "tags": tags_from_metadata(keys.metadata or {}, about.get("keywords")),
             "image": _image(environment, layout),
             "workdir": environment.workdir and posixpath.normpath(environment.workdir),
             "user": keys.agent.user,
