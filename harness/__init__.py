@@ -1,18 +1,38 @@
 """An evaluation harness for autonomous coding agents."""
 
+import importlib
 from typing import TYPE_CHECKING
+
+from harness.errors import BadInput, InfrastructureError
+from harness.sweep.result import Interrupted, Sweep
 
 if TYPE_CHECKING:
     from harness.analysis.frames import budget_curves, compare, leaderboard, read_table
+    from harness.api import regrade, resume, run
 
 __version__ = "0.1.0"
-__all__ = ["budget_curves", "compare", "leaderboard", "read_table"]
+__all__ = [
+    "BadInput",
+    "InfrastructureError",
+    "Interrupted",
+    "Sweep",
+    "budget_curves",
+    "compare",
+    "leaderboard",
+    "read_table",
+    "regrade",
+    "resume",
+    "run",
+]
 
 
 def __getattr__(name: str) -> object:
-    # Every command imports this package, and few of them need pandas.
+    # Every command imports this package, and few of them need Hydra or pandas.
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    from harness.analysis import frames
+    module = "harness.api" if name in ("run", "resume", "regrade") else "harness.analysis.frames"
+    return getattr(importlib.import_module(module), name)
 
-    return getattr(frames, name)
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,10 +1,13 @@
-"""Imports point one way."""
+"""Each rule that docs/architecture.md states."""
 
 import ast
 import graphlib
+import importlib.metadata
+import re
 import subprocess
 import sys
-from collections import defaultdict
+import tomllib
+from collections import Counter, defaultdict
 
 from support import REPOSITORY
 
@@ -13,6 +16,7 @@ SOURCES = {
     for path in (REPOSITORY / "harness").rglob("*.py")
     if path.name != "__init__.py"
 }
+MANUAL = (REPOSITORY / "docs/architecture.md").read_text()
 
 
 def imports_of(module):
@@ -25,23 +29,75 @@ def imports_of(module):
             yield from (name if (name := f"{base}.{alias.name}") in SOURCES else base for alias in node.names)
 
 
-def test_no_modules_and_no_packages_import_each_other():
-    modules = {module: set(imports_of(module)) & SOURCES.keys() for module in SOURCES}
-    packages = defaultdict(set)
-    for module, imported in modules.items():
-        packages[module.split(".")[1]] |= {other.split(".")[1] for other in imported} - {module.split(".")[1]}
-    assert "sandbox" in packages["loop"]
-    for graph in (modules, packages):
-        graphlib.TopologicalSorter(graph).prepare()
+def package_of(module):
+    return module.split(".")[1]
 
 
-def test_only_the_sandbox_talks_to_the_engine():
-    importers = {
-        module.split(".")[1]
-        for module in SOURCES
-        if "docker" in {name.split(".")[0] for name in imports_of(module)}
+def test_no_modules_import_each_other():
+    graphlib.TopologicalSorter(
+        {module: set(imports_of(module)) & SOURCES.keys() for module in SOURCES}
+    ).prepare()
+
+
+def test_a_package_imports_only_those_below_it_in_the_manual():
+    packages = re.findall(r"^\| `(\w+)` \|", MANUAL, re.MULTILINE)
+    folders = {path.parent.name for path in (REPOSITORY / "harness").glob("*/__init__.py")}
+    assert set(packages) == folders | {"api"}
+    rank = defaultdict(
+        lambda: len(packages), {name: number for number, name in enumerate(["__main__", *packages], -1)}
+    )
+    for module in SOURCES:
+        for other in set(imports_of(module)) & SOURCES.keys():
+            assert rank[package_of(other)] >= rank[package_of(module)], f"{module} imports {other}"
+
+
+def test_the_manual_names_files_that_exist():
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", MANUAL)
+    assert len(named) > 20
+    assert [
+        name for name in named if not any((REPOSITORY / top / name).exists() for top in ("harness", "."))
+    ] == []
+
+
+def test_no_folder_has_more_than_twelve_modules():
+    sizes = Counter(path.parent for path in SOURCES.values())
+    assert {folder.name: size for folder, size in sizes.items() if size > 12} == {}
+
+
+def test_only_the_sandbox_talks_to_the_engine_or_the_supervisor():
+    call = re.compile(r"engine\.(api\b|call)|\.link\b(?!\()|(container|copy)\.ask\(")
+    talkers = {
+        package_of(module)
+        for module, path in SOURCES.items()
+        if call.search(path.read_text())
+        or any(name.startswith(("docker", "harness.sandbox.link")) for name in imports_of(module))
     }
-    assert importers == {"sandbox"}
+    assert talkers == {"sandbox"}
+
+
+def test_the_decision_imports_nothing_that_has_effects():
+    assert set(imports_of("harness.loop.decision")) == {"dataclasses", "harness.budget"}
+
+
+def test_what_is_imported_is_declared():
+    project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
+    extras = [
+        one for name, extra in project["optional-dependencies"].items() if name != "dev" for one in extra
+    ]
+    declared = {re.match(r"[\w-]+", one)[0] for one in project["dependencies"] + extras}
+    providers = importlib.metadata.packages_distributions()
+    imported = {name.split(".")[0] for module in SOURCES for name in imports_of(module)}
+    for name in imported - sys.stdlib_module_names - {"harness", "_json", "_signal"}:
+        assert declared & {one.lower().replace("_", "-") for one in providers.get(name, [name])}, name
+
+
+def test_the_verifiers_need_only_the_standard_library_and_the_test_runner():
+    paths = list((REPOSITORY / "verifiers").glob("*.py"))
+    for path in paths:
+        imported = set(
+            re.findall(r"^ *(?:from|import) (\w+)[\w.]*(?: import .*|$)", path.read_text(), re.MULTILINE)
+        )
+        assert imported - sys.stdlib_module_names <= {"pytest", "_pytest", *(one.stem for one in paths)}, path
 
 
 def test_the_supervisor_needs_only_the_standard_library():

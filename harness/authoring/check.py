@@ -1,6 +1,5 @@
 """`harness check`: plays the runs that prove each task, as one sweep in a temporary folder."""
 
-import asyncio
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from harness.authoring import findings, variants
 from harness.authoring.findings import Finding, Played
 from harness.config.settings import Job
 from harness.errors import BadInput
+from harness.interruptible import run_interruptibly
 from harness.records.events import Event, Finished
 from harness.records.layout import SweepFolder
 from harness.sweep.plan import Cell, Plan, PlannedTask, cell_name
@@ -59,11 +59,11 @@ class Proof:
             yield from findings.of_plain_score(run)
 
 
-def check(oracle: Job, nop: Job, on_verdict: OnVerdict) -> bool:
-    """Calls `on_verdict` with each task's name and findings, as they come. False if it was interrupted."""
+def check(oracle: Job, nop: Job, on_verdict: OnVerdict) -> None:
+    """Calls `on_verdict` with each task's name and findings, as they come."""
     tasks = {task.key: PlannedTask(task=task, source=None) for task in _sound_tasks(oracle, on_verdict)}
     if not tasks:
-        return True
+        return
     plan = make_plan([job.model_copy(update={"skip_unsupported": True}) for job in (oracle, nop)], tasks)
     if not oracle.skip_unsupported:
         for key, reason in plan.skipped.items():
@@ -73,9 +73,8 @@ def check(oracle: Job, nop: Job, on_verdict: OnVerdict) -> bool:
         plan = _with_proofs(plan, proofs, max(oracle.attempts, MIN_ATTEMPTS), Path(scratch))
         sweep = SweepFolder(Path(scratch, "sweep"))
         sweep.path.mkdir()
-        pool = SweepRunner(plan, sweep, _Watcher(proofs, sweep, on_verdict))
-        asyncio.run(pool.play(lambda: plan.save(sweep)))
-        return not pool.interrupted
+        runner = SweepRunner(plan, sweep, _Verdicts(proofs, sweep, on_verdict))
+        run_interruptibly(runner.play(lambda: plan.save(sweep)))
 
 
 def _sound_tasks(job: Job, on_verdict: OnVerdict) -> Iterator[Task]:
@@ -125,7 +124,9 @@ def _needs(proof: Proof, scratch: Path) -> Iterator[tuple[str, Task, int]]:
         yield purpose, variants.with_tripwires(task, verifier, solution), ORACLE
 
 
-class _Watcher:
+class _Verdicts:
+    """Gives each task's verdict as soon as its runs have ended."""
+
     def __init__(self, proofs: list[Proof], sweep: SweepFolder, on_verdict: OnVerdict) -> None:
         self._sweep, self._on_verdict = sweep, on_verdict
         self._awaited = {run_id: proof for proof in proofs for run_id in proof.run_ids(*proof.cells)}

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from harness.errors import BadInput, InfrastructureError
 from harness.locations import BUNDLED
@@ -24,7 +24,7 @@ async def examine() -> list[Finding]:
     findings: list[Finding] = []
     try:
         async with connect() as engine:
-            findings += _engine(engine.info, engine.api.api_version)
+            findings += _engine(engine)
             findings.append(await _container(engine))
             if engine.is_on_this_machine and Path(engine.info["DockerRootDir"]).exists():
                 findings.append(
@@ -40,11 +40,12 @@ async def examine() -> list[Finding]:
     return [*findings, *_keys()]
 
 
-def _engine(info: dict[str, Any], api_version: str) -> Iterator[Finding]:
-    size = f"{info['NCPU']} cores, {info['MemTotal'] / 2**30:.0f} GB"
+def _engine(engine: Engine) -> Iterator[Finding]:
+    info = engine.info
+    size = f"{engine.cpus} cores, {engine.memory_mb / 1024:.0f} GB"
     yield "ok", f"engine {info['ServerVersion']} answers: {size}"
-    if tuple(map(int, api_version.split("."))) < OLDEST_API:
-        yield "PROBLEM", f"the engine's API is {api_version}. Upgrade to Docker 20.10 or newer."
+    if engine.api_version < OLDEST_API:
+        yield "PROBLEM", "the engine is too old. Upgrade to Docker 20.10 or newer."
     if info["OSType"] != "linux":
         yield "PROBLEM", "the engine runs Windows containers. Switch it to Linux containers."
     if lacking := [name for name in ("MemoryLimit", "CpuCfsQuota", "PidsLimit") if info.get(name) is False]:

@@ -3,7 +3,10 @@
 import argparse
 import logging
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from harness import __version__
 from harness.cli import exit_codes
@@ -32,7 +35,8 @@ def main(argv: list[str] | None = None) -> int:
     logging.basicConfig(format="%(message)s", handlers=[_Stderr()])
     logging.getLogger("harness").setLevel(logging.INFO)
     try:
-        code: int = args.handler(args)
+        with _signals_interrupt():
+            code: int = args.handler(args)
         sys.stdout.flush()
     except (BadInput, InfrastructureError) as error:
         print(f"harness: {error}", file=sys.stderr)
@@ -46,6 +50,26 @@ def main(argv: list[str] | None = None) -> int:
         print(f"harness: {error.filename or 'a file'}: {error.strerror or error}", file=sys.stderr)
         return exit_codes.BAD_INPUT
     return code
+
+
+@contextmanager
+def _signals_interrupt() -> Iterator[None]:
+    """SIGTERM and a closed terminal end a command as cleanly as Ctrl-C does."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Respects nohup.
+        numbers.append(signal.SIGHUP)
+
+    def interrupt(*_: object) -> None:
+        for number in numbers:  # A second one must not cut the clean-up short.
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    before = {number: signal.signal(number, interrupt) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 class _Stderr(logging.Handler):

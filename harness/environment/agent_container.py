@@ -1,13 +1,12 @@
 """The agent's container through a run: started, restored from a checkpoint, frozen and snapshotted."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from harness.agents.protocol import AGENT_FOLDER, Agent
-from harness.environment.live_service import Service
 from harness.environment.snapshot import Snapshot, apply, load_snapshot, mounted
 from harness.environment.startup import start_up
 from harness.environment.task_environment import Environment
@@ -15,10 +14,10 @@ from harness.errors import InfrastructureError
 from harness.files import sync
 from harness.locations import exclusively
 from harness.records.layout import RunFolder
-from harness.sandbox import relay
-from harness.sandbox.container import Container
+from harness.sandbox.blame import BrokenFromInside
+from harness.sandbox.container import Container, Process
 from harness.sandbox.docker.engine import EngineRefused
-from harness.sandbox.link import SupervisorError, SupervisorLost
+from harness.sandbox.live_service import Service
 from harness.sandbox.watcher import FolderWatcher, TooLarge
 from harness.snapshots import layer, patterns
 from harness.snapshots.tree import Tree, fingerprint
@@ -34,6 +33,8 @@ INCIDENTS = {
     "processes": "the limit on processes was reached",
     "disk": "all processes were killed for filling the disk",
 }
+
+Answer = TypeVar("Answer")
 
 
 class AgentContainer:
@@ -58,7 +59,7 @@ class AgentContainer:
         self._paused = False
         self._is_up = False  # The image's own services have been started, and we have not killed them.
         self._listeners: list[str] = []
-        self._processes: list[Any] = []
+        self._processes: list[Process] = []
         self._own_listeners: list[str] = []  # of those services
         self.has_processes = False  # left running by the last round, and now frozen
         self.restarted = False  # The agent's processes are gone, and it has not been told.
@@ -103,9 +104,7 @@ class AgentContainer:
         for part in (Snapshot(system=system), Snapshot(saved.workspace)):
             try:
                 await apply(self.container, part, self._task.ignore)
-            except SupervisorError as failure:
-                if failure.disk_is_full:
-                    raise
+            except BrokenFromInside as failure:
                 self.incidents.append(f"some saved files could not be put back: {failure}")
         self._files.changes, self._system.changes = saved.workspace, saved.system
         self.restarted = True
@@ -115,41 +114,35 @@ class AgentContainer:
         self._is_up = True
         problem = await start_up(self.container, self._task.startup)
         if self._task.startup and self.container.blueprint.image.entrypoint:
-            self._own_listeners = await self.container.link.ask("listeners", ours=relay.PORT)
+            self._own_listeners = await self.container.listeners()
         return problem
 
     async def thaw(self) -> None:
         await self.unpause()
-        await self._insist("thaw")
+        await self._insist(self.container.thaw())
         if not self._is_up:
-            with suppress(
-                SupervisorLost, SupervisorError
-            ):  # After the agent's own changes, a failure is its to mend.
+            with suppress(BrokenFromInside):  # After the agent's own changes, a failure is its to mend.
                 await self.start_up()
-        with suppress(
-            SupervisorLost, SupervisorError
-        ):  # If the agent has made that impossible, its commands will say so.
+        with suppress(BrokenFromInside):  # If the agent has made that impossible, its commands will say so.
             await self.container.make_folder(self.container.workdir)
 
     async def freeze(self) -> None:
-        self.has_processes = bool(await self._insist("freeze"))
+        self.has_processes = bool(await self._insist(self.container.freeze()))
 
     async def kill_processes(self) -> None:
         self._is_up = False
-        await self._insist("kill_all")
+        await self._insist(self.container.kill_all())
 
-    async def _insist(self, op: str, **arguments: Any) -> Any:
+    async def _insist(self, request: Awaitable[Answer]) -> Answer | None:
         """If the supervisor cannot do it, stopping the container does."""
         try:
-            return await asyncio.wait_for(self.container.link.ask(op, **arguments), ANSWER_S)
-        except (SupervisorLost, SupervisorError, TimeoutError):
+            return await asyncio.wait_for(request, ANSWER_S)
+        except (BrokenFromInside, TimeoutError):
             if not self.is_wrecked:
                 await self._revive()
             return None
 
     async def _revive(self) -> None:
-        if lost := self.container.link.lost:
-            await self.container.blame_engine_unless_it_died_within(lost)
         await self.container.stop()
         try:
             await asyncio.wait_for(self.container.start(), RESTART_S)
@@ -157,7 +150,7 @@ class AgentContainer:
             since_ns = self.container.since_ns or 0
             await self._files.begin(since_ns=0 if self._has_system else since_ns)
             await self._system.begin(since_ns=since_ns)
-        except (EngineRefused, SupervisorLost, SupervisorError, TimeoutError):
+        except (EngineRefused, BrokenFromInside, TimeoutError):
             self.is_wrecked = True
         self.restarted, self._is_up, self.has_processes = True, False, False
         self.incidents.append("the container stopped and was started again")
@@ -166,8 +159,8 @@ class AgentContainer:
         """A stopped process can arrange its own waking. A paused container cannot."""
         if self.has_processes and not self._paused:
             if self._whole_system_counts:
-                self._listeners = await self._insist("listeners", ours=relay.PORT) or []
-                self._processes = await self._insist("describe_processes") or []
+                self._listeners = await self._insist(self.container.listeners()) or []
+                self._processes = await self._insist(self.container.processes()) or []
                 new = set(self._listeners).difference(self._own_listeners)
                 if new and self._task.limits.max_continuations != 0:
                     self.incidents.append("checks cannot reach a service that was left running")
@@ -194,9 +187,7 @@ class AgentContainer:
                 break
             try:
                 return await asyncio.wait_for(self._snapshot(workspace_layer, system_layer), SNAPSHOT_S)
-            except (SupervisorLost, SupervisorError, TimeoutError) as error:
-                if getattr(error, "disk_is_full", False):
-                    raise
+            except (BrokenFromInside, TimeoutError) as error:
                 problem = str(error) or "it took too long"
                 self._files.changes, self._system.changes = before
                 workspace_layer.unlink(missing_ok=True)
@@ -205,7 +196,7 @@ class AgentContainer:
         return Snapshot(refusal=f"The workspace could not be read: {problem}"), False
 
     async def _snapshot(self, workspace_layer: Path, system_layer: Path) -> tuple[Snapshot, bool]:
-        self.incidents += (INCIDENTS[limit] for limit in await self.container.link.ask("limits_hit"))
+        self.incidents += (INCIDENTS[limit] for limit in await self.container.limits_hit())
         refusal, checkpointed = None, True
         try:
             await self._files.snapshot(workspace_layer)
@@ -223,14 +214,14 @@ class AgentContainer:
 
     async def peek(self, scratch: Path) -> Snapshot:
         """A snapshot in the middle of a round, which leaves the round's own as it would have been."""
-        await self.container.link.ask("freeze")
+        await self.container.freeze()
         try:
             files = await self._files.snapshot(scratch / "workspace.layer", remember=False)
             if not (self._whole_system_counts and self._has_system):
                 return Snapshot(files)
             return Snapshot(files, await self._system.snapshot(scratch / "system.layer", remember=False))
         finally:
-            await self.container.link.ask("thaw")
+            await self.container.thaw()
 
     def take_restarted(self) -> bool:
         restarted, self.restarted = self.restarted, False

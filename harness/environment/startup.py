@@ -3,7 +3,6 @@
 import asyncio
 import time
 
-from harness.sandbox import relay
 from harness.sandbox.container import Container, Result
 from harness.tasks.task import HealthCheck, Startup
 
@@ -39,9 +38,8 @@ async def _settle(container: Container, running: asyncio.Task[Result]) -> None:
     began = time.monotonic()
     while (waited_s := time.monotonic() - began) < PATIENCE_S:
         await asyncio.sleep(LOOK_EVERY_S)
-        processes = await container.link.ask("describe_processes")
-        commands = [arguments.rstrip("\0").split("\0") for _, arguments, _ in processes]
-        listens = bool(await container.link.ask("listeners", ours=relay.PORT))
+        commands = [one.command_line.rstrip("\0").split("\0") for one in await container.processes()]
+        listens = bool(await container.listeners())
         others = [command for command in commands if command not in (IDLE, IDLE[-1].split())]
         handed_over = running.done() or len(others) < len(commands)
         if (handed_over and (listens or not others)) or (waited_s > SETTLE_S and (handed_over or listens)):

@@ -11,7 +11,7 @@ from harness.budget import Limits, StopReason, Used
 from harness.environment.agent_container import AgentContainer
 from harness.loop.probes import Prober
 from harness.records.inbox import asked_to_stop
-from harness.sandbox.link import SupervisorError, SupervisorLost
+from harness.sandbox.blame import BrokenFromInside
 
 if TYPE_CHECKING:
     from harness.gateway.session import Session
@@ -73,9 +73,7 @@ class AgentRound:
             cut_by = session.cut_by or cut_by
         exit_code = None
         if not playing.cancelled():
-            with suppress(
-                SupervisorLost, SupervisorError
-            ):  # Freezing has already settled whose doing that was.
+            with suppress(BrokenFromInside):
                 exit_code = playing.result()
         if cut_by is StopReason.TIMEOUT and self._limits.timeout_s:  # Spent, however back-off is settled.
             agent_s = max(agent_s, self._limits.timeout_s - self._used_before.agent_s + 1e-6)

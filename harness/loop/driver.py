@@ -14,7 +14,6 @@ from harness.agents.factory import make_agent
 from harness.agents.protocol import Assignment
 from harness.budget import StopReason
 from harness.environment.agent_container import AgentContainer, open_agent_container
-from harness.environment.live_service import Service
 from harness.environment.snapshot import Snapshot, load_snapshot
 from harness.environment.task_environment import Environment, ensure_environment
 from harness.errors import InfrastructureError
@@ -28,6 +27,7 @@ from harness.records.events import Finished, RoundStarted, Started, Worked
 from harness.records.inbox import asked_to_stop, waiting_messages
 from harness.records.recorder import Recorder
 from harness.sandbox import relay
+from harness.sandbox.live_service import Service
 from harness.verification.runner import VerifierRunner
 
 if TYPE_CHECKING:

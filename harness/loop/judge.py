@@ -3,11 +3,11 @@
 import time
 
 from harness.budget import StopReason
-from harness.environment.live_service import Service
 from harness.environment.snapshot import Snapshot
 from harness.loop import decision
 from harness.records.events import Check, Judged, Status
 from harness.records.history import History, failed_gate
+from harness.sandbox.live_service import Service
 from harness.tasks.task import Task
 from harness.verification.runner import VerifierRunner
 

@@ -1,6 +1,8 @@
-"""Finds a sweep or a run from what a user types in another terminal."""
+"""From what a user types to the folder of a new sweep, an old one or a run."""
 
 import os
+import secrets
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +14,19 @@ from harness.records.planned_runs import in_turn, read_cells
 from harness.schema import digest
 
 REMEMBERED = 50
+
+
+def fresh_name() -> str:
+    return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{secrets.token_hex(2)}"
+
+
+def new_sweep(output: Path | None) -> SweepFolder:
+    path = (output or Path("results", fresh_name())).expanduser()
+    if SweepFolder(path).plan.exists():
+        raise BadInput(f"{path} already holds a sweep. Use `harness resume {path}`, or another output=.")
+    if path.exists() and (not path.is_dir() or any(child.name[0] != "." for child in path.iterdir())):
+        raise BadInput(f"output={path} is not an empty folder. Give a new one.")
+    return SweepFolder(path.resolve())
 
 
 def remember(sweep: SweepFolder) -> None:

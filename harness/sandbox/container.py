@@ -6,14 +6,13 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.errors import InfrastructureError
-from harness.sandbox import relay
+from harness.sandbox import blame, relay
 from harness.sandbox.docker.engine import Engine, EngineRefused
 from harness.sandbox.docker.images import Image
-from harness.sandbox.guest.frames import HOST_IS_GONE
-from harness.sandbox.link import Link, SupervisorLost
+from harness.sandbox.link import Link, SupervisorError, SupervisorLost
 from harness.sandbox.toolkit import MOUNT, SUPERVISOR, ensure_toolkit
 from harness.snapshots.tree import Tree, read
 from harness.tasks.task import Resources
@@ -50,7 +49,15 @@ class Result:
     started: bool = True  # False if the program, its interpreter or its folder is missing
 
 
+class Process(NamedTuple):
+    name: str
+    command_line: str  # its arguments, each ended by a NUL, and cut short if long
+    uid: int
+
+
 class Container:
+    """Each method raises `BrokenFromInside`, or another InfrastructureError where the machinery failed."""
+
     id: str
     link: Link
     workdir: str  # with links resolved
@@ -62,6 +69,7 @@ class Container:
         self._started_at, self._stopped_by_us = 0.0, False
         self._is_public = self._is_paused = False
         self._relay: relay.Relay | None = None
+        self._loss: asyncio.Task[InfrastructureError] | None = None
 
     @property
     def owner(self) -> tuple[int, int]:
@@ -76,11 +84,11 @@ class Container:
         api, blueprint = self.engine.api, self.blueprint
         streams: dict[str, Any] = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1, "detachKeys": ""}
         self.link = Link(await self.engine.call(api.attach_socket, self.id, streams))
-        self._started_at, self._stopped_by_us = time.monotonic(), False
+        self._started_at, self._stopped_by_us, self._loss = time.monotonic(), False, None
         await self.engine.call(api.start, self.id)
         self._is_public = blueprint.network == "public" or blueprint.may_go_public
         await self.set_network(blueprint.network)  # Before anything but the supervisor has run.
-        facts = await self.link.ask(
+        facts = await self.ask(
             "setup",
             workdir=blueprint.workdir,
             user=ROOT if self.since_ns else blueprint.user or blueprint.image.user,
@@ -90,6 +98,31 @@ class Container:
         if self.since_ns is None:
             self.user, self.workdir, self.since_ns = facts["user"], facts["workdir"], facts["since_ns"]
             await self.make_folder(self.workdir)
+
+    async def ask(self, op: str, **arguments: Any) -> Any:
+        """A request to the supervisor. Other packages use the typed methods below."""
+        try:
+            return await self.link.ask(op, **arguments)
+        except SupervisorError as error:
+            raise blame.for_error(error) from None
+        except SupervisorLost as lost:
+            raise await self._blame_for(lost) from None
+
+    async def _blame_for(self, lost: SupervisorLost) -> InfrastructureError:
+        if self._stopped_by_us:  # It had stopped answering.
+            return blame.BrokenFromInside(str(lost))
+        self._loss = self._loss or asyncio.create_task(
+            blame.for_loss(self.engine, self.id, self._started_at, lost)
+        )
+        return await asyncio.shield(self._loss)
+
+    async def is_alive(self) -> bool:
+        """False if it was brought down from inside. Raises if the engine lost it."""
+        if self.link.lost and not isinstance(
+            fault := await self._blame_for(self.link.lost), blame.BrokenFromInside
+        ):
+            raise fault
+        return not self.link.lost
 
     async def run(
         self,
@@ -106,7 +139,7 @@ class Container:
         account = await self._account(user)
         blueprint = self.blueprint
         defaults = {"PATH": DEFAULT_PATH, "HOME": account["home"], "HOSTNAME": self.id[:12]}
-        running = self.link.ask(
+        running = self.ask(
             "run",
             argv=["bash", "-c", command] if isinstance(command, str) else list(command),
             cwd=cwd or self.workdir,
@@ -130,10 +163,10 @@ class Container:
         """None is the container's user, and "" the image's."""
         if user is None:
             return self.user
-        return await self.link.ask("resolve_user", user=user or self.blueprint.image.user)
+        return await self.ask("resolve_user", user=user or self.blueprint.image.user)
 
     async def make_folder(self, path: str, mode: int = 0o755, owner: tuple[int, int] | None = None) -> None:
-        await self.link.ask("make_folder", path=path, mode=mode, owner=owner or self.owner)
+        await self.ask("make_folder", path=path, mode=mode, owner=owner or self.owner)
 
     async def put(
         self,
@@ -150,23 +183,50 @@ class Container:
         ordered = sorted(tree.items())
         rows = [[path, *entry[:7], entry.extras] for path, entry in ordered]
         upload = itertools.chain.from_iterable(read(entry) for _, entry in ordered if entry.kind == "file")
-        replaced: list[str] = await self.link.ask(
+        replaced: list[str] = await self.ask(
             "put", root=root, entries=rows, owner=owner, keep=keep, skip=skip, upload=upload
         )
         return replaced
 
     async def read_text(self, path: str, max_bytes: int) -> str | None:
         """None if there is no such file. Raises ValueError for a link, a folder or an oversized file."""
-        found = await self.link.ask("read_text", path=path, max_bytes=max_bytes)
+        found = await self.ask("read_text", path=path, max_bytes=max_bytes)
         if "problem" in found:
             raise ValueError(f"it {found['problem']}")
         return str(found["text"]) if "text" in found else None
+
+    async def locate(self, path: str) -> tuple[str, bool]:
+        """Where `path` leads, and whether that is a folder."""
+        real, is_folder = await self.ask("locate", path=path)
+        return str(real), bool(is_folder)
+
+    async def cut_links(self, links: list[str], private: list[str]) -> None:
+        """Removes those of `links` that lead to the `private` folders."""
+        await self.ask("cut_links", links=links, private=private)
+
+    async def listeners(self) -> list[str]:
+        """The ports and Unix sockets on which its processes listen."""
+        return list(await self.ask("listeners", ours=relay.PORT))
+
+    async def processes(self) -> list[Process]:
+        return [Process(*row) for row in await self.ask("describe_processes")]
+
+    async def limits_hit(self) -> list[str]:
+        """Which of memory, processes and disk it has run out of since the last call."""
+        return list(await self.ask("limits_hit"))
+
+    async def freeze(self) -> bool:
+        """Stops every process but the supervisor. Says whether there was any."""
+        return bool(await self.ask("freeze"))
+
+    async def thaw(self) -> None:
+        await self.ask("thaw")
 
     async def open_relay(self, host_port: int) -> None:
         """From now on `relay.PORT` on the container's loopback leads to `host_port` on the host's."""
         if self._relay is None:
             self._relay = relay.Relay(self.link, host_port)
-            await self.link.ask("relay", port=relay.PORT)
+            await self.ask("relay", port=relay.PORT)
 
     async def set_network(self, network: str) -> None:
         if (network == "public") != self._is_public:
@@ -179,7 +239,7 @@ class Container:
 
     async def kill_all(self) -> None:
         """Every process but the supervisor."""
-        await self.link.ask("kill_all")
+        await self.ask("kill_all")
 
     async def pause(self) -> None:
         await self.engine.call(self.engine.api.pause, self.id)
@@ -191,30 +251,12 @@ class Container:
 
     async def stop(self) -> None:
         """Through the engine, so it works whatever has happened inside. The files stay."""
+        await self.is_alive()  # Afterwards nobody could tell whether the engine had lost it first.
         self._stopped_by_us = True
         self._disconnect()
         with suppress(EngineRefused):  # It had stopped already.
             await self.engine.call(self.engine.api.kill, self.id)
         await self.engine.call(self.engine.api.wait, self.id)
-
-    async def blame_engine_unless_it_died_within(self, lost: SupervisorLost) -> None:
-        """Brought down by its own processes, a container is a result. Lost by the engine, an error."""
-        if self._stopped_by_us:
-            return
-        api = self.engine.api
-
-        def died_within() -> bool:
-            if api.wait(self.id, timeout=GRACE_S)["StatusCode"] == HOST_IS_GONE:
-                return False
-            # The engine logs the death just after it reports it. Its log does not survive its own restart.
-            now = time.time() + self.engine.clock_offset_s
-            since = now - (time.monotonic() - self._started_at) - 5
-            events = api.events(int(since), int(now) + 2, {"container": self.id}, decode=True)
-            this_life = set(" ".join(event.get("Action", "") for event in events).split("start")[-1].split())
-            return "kill" not in this_life and bool(this_life & {"die", "died"})
-
-        if not await self.engine.call_once(died_within):
-            raise InfrastructureError(f"the engine lost a container while it was in use: {lost}")
 
     async def commit(self, tag: str | None, labels: Mapping[str, str]) -> str:
         repository, _, version = (tag or "").partition(":")

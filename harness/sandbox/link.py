@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from harness.errors import DISK_IS_FULL, InfrastructureError
+from harness.errors import InfrastructureError
 from harness.sandbox.guest.frames import CHUNK, CONTENT, HEADER, MAX_FRAME_BYTES, MESSAGE, frame
 
 ENGINE_HEADER = struct.Struct("!BxxxI")  # which standard stream, and how many bytes
@@ -30,7 +30,7 @@ class SupervisorError(InfrastructureError):
 
     def __init__(self, message: str, code: int | None) -> None:
         super().__init__(message)
-        self.disk_is_full = code in DISK_IS_FULL
+        self.code = code  # as in `errno`
 
 
 @dataclass

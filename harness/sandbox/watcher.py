@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.files import replacing
+from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
-from harness.sandbox.link import SupervisorLost
 from harness.snapshots.layer import LayerWriter
 from harness.snapshots.tree import FileInfo, Tree, is_name
 
@@ -39,19 +39,18 @@ class FolderWatcher:
     async def begin(self, *, baseline: bool = False, since_ns: int = 0) -> None:
         """With neither argument, every file counts as a change."""
         self._in_step = False
-        await self.container.link.ask(
+        await self.container.ask(
             "watch", name=self._name, baseline=baseline, since_ns=since_ns, **self._scope
         )
 
     async def snapshot(self, path: Path, *, remember: bool = True) -> Tree:
         """Writes what changed since the last remembered snapshot to `path`. The caller makes it durable."""
-        link = self.container.link
         bounds: dict[str, Any] = {
             "max_files": self.max_files,
             "max_bytes": self.max_mb << 20,
             "remember": remember,
         }
-        scan = await link.ask("scan", name=self._name, **bounds)
+        scan = await self.container.ask("scan", name=self._name, **bounds)
         if "too_large" in scan:
             limit = f"{self.max_files:,} files" if scan["too_large"] == "files" else f"{self.max_mb:,} MB"
             raise TooLarge(f"more than {limit} changed under {self.root}")
@@ -60,7 +59,7 @@ class FolderWatcher:
         with replacing(path, durable=False) as file:
             writer = LayerWriter(file, path, self.changes, entries, dropped)
             if files := [(name, entry.size) for name, entry in entries.items() if entry.size]:
-                await link.ask("send_files", name=self._name, files=files, on_content=writer.write)
+                await self.container.ask("send_files", name=self._name, files=files, on_content=writer.write)
             changes = writer.finish()
         if remember:
             self.changes, self._in_step = changes, True
@@ -73,7 +72,7 @@ def _checked(rows: list[Any], max_bytes: int) -> Tree:
     for path, entry in entries.items():
         parent = entries.get(posixpath.dirname(path))
         if path and (not all(map(is_name, path.split("/"))) or (parent and parent.kind != "dir")):
-            raise SupervisorLost(f"a snapshot names the impossible path {path!r}")
+            raise BrokenFromInside(f"a snapshot names the impossible path {path!r}")
         if entry.size < 0 or (max_bytes := max_bytes - entry.size) < 0:
-            raise SupervisorLost("a snapshot is larger than it was allowed to be")
+            raise BrokenFromInside("a snapshot is larger than it was allowed to be")
     return entries

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import yaml
 from pydantic import Field
 
 from harness.config.settings import SweepSettings
@@ -86,6 +87,14 @@ class Plan(Strict):
 
 def load_plan(sweep: SweepFolder) -> Plan:
     return parse(Plan, planned_runs.read_plan(sweep), sweep.plan)
+
+
+def config_text(configs: list[dict[str, Any]]) -> str:
+    return yaml.dump_all(configs, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
+
+
+def save_config(configs: list[dict[str, Any]], sweep: SweepFolder) -> None:
+    sweep.config.write_text(config_text(configs), encoding="utf-8")
 
 
 def cell_name(task: Task, entry_label: str, entry_id: str) -> str:

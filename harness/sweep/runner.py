@@ -1,19 +1,23 @@
 """Plays a plan's unfinished runs, some at a time, and keeps the tables current."""
 
 import asyncio
-import signal
+import importlib.util
+import resource
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from typing import Protocol
 
+from harness.config.settings import ExecutorSettings
+from harness.errors import BadInput
 from harness.loop import judge
 from harness.records.events import Event, Finished
 from harness.records.history import History, read_history
 from harness.records.journal import append_event
 from harness.records.layout import SweepFolder
 from harness.sweep.checks.settings import check_plan
-from harness.sweep.executors.local import Executor, open_executor
+from harness.sweep.executors.local import open_local
+from harness.sweep.executors.protocol import Executor, OnEvent
 from harness.sweep.plan import Cell, Plan
 from harness.sweep.tally import LiveRun, Tally
 
@@ -21,16 +25,15 @@ TABLES_EVERY_S = 30
 TABLES_SHARE_OF_TIME = 0.01
 
 
-class Watcher(Protocol):
+class Display(Protocol):
     def showing(self, tally: Tally) -> AbstractContextManager[object]: ...
     def on_event(self, run_id: str, event: Event) -> None: ...
 
 
 class SweepRunner:
-    def __init__(self, plan: Plan, sweep: SweepFolder, watcher: Watcher) -> None:
-        self._plan, self._sweep, self._watcher = plan, sweep, watcher
+    def __init__(self, plan: Plan, sweep: SweepFolder, display: Display) -> None:
+        self._plan, self._sweep, self._display = plan, sweep, display
         self.tally = Tally(sum(cell.attempts for cell in plan.cells), plan.settings.max_sweep_cost_usd)
-        self.interrupted = False
         self._extended: list[str] = []
         self._pending = list(self._unfinished())
 
@@ -52,19 +55,19 @@ class SweepRunner:
         return final or judge.stop_reason(self._plan.task_of(cell), history) == reason
 
     async def play(self, begin: Callable[[], None]) -> None:
-        """Calls `begin` once nothing is left to refuse. Ctrl-C and SIGTERM end it cleanly."""
+        """Calls `begin` once nothing is left to refuse. Cancelling it ends the runs cleanly."""
         cells = list({cell.name: cell for _, cell in self._pending}.values())
         if not self._plan.regraded_from:
             check_plan(self._plan, cells)
         settings = self._plan.settings
-        with self._interruptible():
-            async with open_executor(settings.executor, self._on_event, self.tally) as executor:
-                fitting = await executor.prepare(self._plan, cells)
-                for run_id in self._extended:  # Or an old outcome could pass for one under the new budget.
-                    append_event(self._sweep.run(run_id), Finished(status="cancelled", error="extended"))
-                begin()
-                with self._watcher.showing(self.tally):
-                    await self._play_all(executor, min(settings.concurrency or fitting, len(self._pending)))
+        _allow_many_open_files()
+        async with _open_executor(settings.executor, self._on_event, self.tally) as executor:
+            fitting = await executor.prepare(self._plan, cells)
+            for run_id in self._extended:  # Or an old outcome could pass for one under the new budget.
+                append_event(self._sweep.run(run_id), Finished(status="cancelled", error="extended"))
+            begin()
+            with self._display.showing(self.tally):
+                await self._play_all(executor, min(settings.concurrency or fitting, len(self._pending)))
 
     async def _play_all(self, executor: Executor, concurrency: int) -> None:
         queue, began = iter(self._pending), time.monotonic()
@@ -108,19 +111,25 @@ class SweepRunner:
 
     def _on_event(self, run_id: str, event: Event) -> None:
         self.tally.add(run_id, event)
-        self._watcher.on_event(run_id, event)
+        self._display.on_event(run_id, event)
 
-    @contextmanager
-    def _interruptible(self) -> Iterator[None]:
-        loop, main = asyncio.get_running_loop(), asyncio.current_task()
 
-        def interrupt() -> None:
-            if not self.interrupted and main:  # A second one must not cut the clean-up short.
-                self.interrupted = True
-                main.cancel()
+def _open_executor(
+    settings: ExecutorSettings, on_event: OnEvent, tally: Tally
+) -> AbstractAsyncContextManager[Executor]:
+    if settings.name == "local":
+        return open_local(on_event, tally.may_spend)
+    if not importlib.util.find_spec("ray"):
+        raise BadInput(
+            "executor=ray needs Ray. Install the harness with its `ray` extra: pip install '.[ray]'"
+        )
+    from harness.sweep.executors.ray.executor import open_ray
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN or number != signal.SIGHUP:  # Respects nohup.
-                loop.add_signal_handler(number, interrupt)
-        with suppress(asyncio.CancelledError):
-            yield
+    return open_ray(settings.address, on_event, tally)
+
+
+def _allow_many_open_files() -> None:
+    """Each run holds several sockets, and the usual soft limit is 1,024, or 256 on macOS."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))

@@ -6,15 +6,25 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.config.settings import Job
 from harness.environment.agent_container import MAX_WORKSPACE_FILES, MAX_WORKSPACE_MB
 from harness.errors import BadInput
-from harness.records.layout import RunFolder
+from harness.locations import cache
+from harness.records.history import read_history
+from harness.records.layout import RunFolder, SweepFolder
+from harness.records.lookup import fresh_name, new_sweep
+from harness.schema import parse
 from harness.snapshots import patterns
 from harness.snapshots.host_files import LITTER
 from harness.snapshots.views import workspace_after, write_out
+from harness.sweep.lifecycle import play
+from harness.sweep.plan import PlannedTask, load_plan, save_config
+from harness.sweep.planning import make_plan, with_digests
+from harness.sweep.result import Sweep
 from harness.tasks.native import load_inline
 from harness.tasks.task import Task
 
@@ -30,7 +40,34 @@ OWN_GIT = {
 }
 
 
-def task_for(folder: Path, home: Path, keys: dict[str, Any]) -> Task:
+def solve(folder: Path, keys: dict[str, Any], configs: list[dict[str, Any]]) -> Sweep:
+    """`keys` are those of a task.yaml."""
+    job = parse(Job, configs[0] | {"require_pass": True}, "settings")
+    if len(configs) > 1 or job.attempts > 1 or job.suite or job.tasks or job.dry_run:
+        raise BadInput("solve is one job on one folder: it takes no suite, tasks, attempts or dry_run")
+    home = cache("solve") / fresh_name()  # Not under results/, which may be inside the folder.
+    sweep = new_sweep(job.output or home / "sweep")
+    try:
+        task = _task_for(folder.expanduser().resolve(), home, keys)
+        plan = with_digests(make_plan([job], {task.key: PlannedTask(task=task, source=None)}))
+        return play(plan, sweep, partial(save_config, configs, sweep))
+    finally:
+        if not sweep.plan.exists():
+            shutil.rmtree(home, ignore_errors=True)
+
+
+def save_patch(folder: Path) -> bytes:
+    """Empty if no round was finished."""
+    plan = load_plan(sweep := SweepFolder(folder))
+    run = sweep.run(plan.cells[0].run_id(1))
+    if not (rounds := len(read_history(run).rounds)):
+        return b""
+    patch = make_patch(plan.task_of(plan.cells[0]), run, rounds)
+    (folder / "solution.patch").write_bytes(patch)
+    return patch
+
+
+def _task_for(folder: Path, home: Path, keys: dict[str, Any]) -> Task:
     """`home` keeps the copy, so that the job can be resumed."""
     _copy_folder(folder, home / "workspace")
     name = folder.name or "root"

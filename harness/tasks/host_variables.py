@@ -58,6 +58,8 @@ def redact(value: Any, task: Task) -> Any:
             case str():
                 for name, secret in secrets.items():
                     value = value.replace(secret, f"${{{name}}}")
+            case BaseModel():
+                return value.model_copy(update={name: clean(field) for name, field in value})
             case dict():
                 return {clean(key): clean(item) for key, item in value.items()}
             case list() | tuple():

@@ -20,7 +20,7 @@ async def gather(copy: Container, artifacts: list[Artifact], scratch: Path) -> d
     gathered: dict[str, Tree] = {}
     for number, artifact in enumerate(artifacts):
         path = posixpath.normpath(posixpath.join(copy.workdir, artifact.path))
-        real, is_folder = await copy.link.ask("locate", path=path)
+        real, is_folder = await copy.locate(path)
         root, name = (real, "") if is_folder else posixpath.split(real)
         ignore = _excluding(artifact.exclude) if is_folder else rf"(?!{re.escape(name)}\Z)"
         watcher = FolderWatcher(

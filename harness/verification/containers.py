@@ -9,9 +9,9 @@ from typing import Any
 from harness.environment.snapshot import Snapshot, apply
 from harness.environment.task_environment import Environment
 from harness.errors import InfrastructureError
+from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.docker.engine import EngineRefused
-from harness.sandbox.link import SupervisorError, SupervisorLost
 from harness.snapshots import patterns
 from harness.snapshots.tree import FileInfo, Tree, is_large
 from harness.tasks.task import Task
@@ -68,8 +68,7 @@ class VerifierContainers:
                     )
                 except (
                     EngineRefused,
-                    SupervisorLost,
-                    SupervisorError,
+                    BrokenFromInside,
                 ):  # The agent's files can keep an image from starting.
                     stage, self._stage, self._may_stage = None, None, False
             if not stage:
@@ -78,9 +77,7 @@ class VerifierContainers:
                 replaced = await apply(
                     container, missing, self._task.protect + self._task.ignore, reserved=self._task.reserved
                 )
-            except SupervisorError as failure:
-                if failure.disk_is_full:
-                    raise
+            except BrokenFromInside as failure:
                 raise Unrestorable(f"The workspace could not be copied for checking: {failure}") from None
             if stage:
                 # A program that only the agent's own earlier round put there did not come with the image.
@@ -97,7 +94,7 @@ class VerifierContainers:
         engine = self._environment.engine
         for image in reversed(self._images):
             with suppress(InfrastructureError):  # It bears the owner's label, so it is cleared up later.
-                await engine.call(engine.api.remove_image, image, force=True)
+                await engine.remove_image(image)
 
 
 def _minus(changes: Tree, held: Tree) -> Tree:

@@ -5,12 +5,11 @@ import json
 import logging
 import math
 from statistics import fmean
-from typing import Any
 
 from harness.sandbox.container import Container
 from harness.tasks.task import Verifier
 from harness.text import storable
-from harness.verification.verdict import MAX_REPORT_BYTES, Case, case_fields
+from harness.verification.verdict import MAX_REPORT_BYTES, Case, NoVerdict, Verdict
 
 USUAL_KEY = "reward"
 MAX_REWARD_BYTES = 1 << 20
@@ -19,21 +18,24 @@ NOT_RUN = ("skipped", "pending")
 log = logging.getLogger(__name__)
 
 
-async def read_verdict(container: Container, verifier: Verifier) -> dict[str, Any]:
-    """Raises ValueError, with the reason, if there is no usable reward."""
-    rewards = await _read_rewards(container, str(verifier.reward_folder))
-    counted = counted_rewards(rewards, verifier.reward_key)
+async def read_verdict(container: Container, verifier: Verifier) -> Verdict:
+    try:
+        rewards = await _read_rewards(container, str(verifier.reward_folder))
+        counted = counted_rewards(rewards, verifier.reward_key)
+    except ValueError as error:
+        raise NoVerdict(f"The verifier left no reward that can be used: {error}") from None
     reward = fmean(counted) if len(counted) > 1 else counted[0]
     try:
         report = await container.read_text(f"{verifier.reward_folder}/ctrf.json", MAX_REPORT_BYTES)
     except ValueError:
         report = None
-    return case_fields(parse_ctrf(report or "")) | {
-        "passed": all(value == 1 for value in counted),
-        "score": reward if all(0 <= value <= 1 for value in counted) else None,
-        "reward": reward,
-        "rewards": rewards,
-    }
+    return Verdict(
+        passed=all(value == 1 for value in counted),
+        score=reward if all(0 <= value <= 1 for value in counted) else None,
+        cases=parse_ctrf(report or ""),
+        reward=reward,
+        rewards=rewards,
+    )
 
 
 async def _read_rewards(container: Container, folder: str) -> dict[str, float]:

@@ -1,14 +1,23 @@
-"""The single tests that a verifier reports."""
+"""What one execution of a verifier amounts to."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
+
+from harness.records.events import Check
 
 MAX_REPORT_BYTES = 16 << 20
 DETAILS_KEPT, MAX_DETAIL_CHARS = 50, 2000
 
 
+class NoVerdict(Exception):
+    """The verifier gave nothing that can be used. Whose fault that is has yet to be settled."""
+
+
 class Reported(BaseModel):
+    """Part of a file that a verifier wrote."""
+
     model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 
 
@@ -18,9 +27,23 @@ class Case(Reported):
     detail: str | None = None
 
 
-def case_fields(cases: list[Case]) -> dict[str, Any]:
-    explained = [case for case in cases if not case.passed and case.detail][:DETAILS_KEPT]
-    return {
-        "cases": [(case.name, case.passed) for case in cases],
-        "details": {case.name: (case.detail or "")[:MAX_DETAIL_CHARS] for case in explained},
-    }
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool = False
+    score: float | None = 0.0  # None only for a reward outside 0..1
+    cases: Sequence[Case] = ()
+    reward: float | None = None
+    rewards: dict[str, float] | None = None
+    exit_code: int | None = None
+    output: str = ""
+    truncated: bool = False
+    timed_out: bool = False
+
+    def as_check(self, name: str) -> Check:
+        """As the journal keeps it."""
+        explained = [case for case in self.cases if not case.passed and case.detail][:DETAILS_KEPT]
+        return Check(
+            name=name,
+            **vars(self) | {"cases": [(case.name, case.passed) for case in self.cases]},
+            details={case.name: (case.detail or "")[:MAX_DETAIL_CHARS] for case in explained},
+        )

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import BadInput
+from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.guest import changes, restore
-from harness.sandbox.link import SupervisorLost
 from harness.sandbox.watcher import _checked
 from harness.snapshots import layer, patterns
 from harness.snapshots.tree import FileInfo, fingerprint, overlay, read, text_file
@@ -137,7 +137,7 @@ def test_nothing_in_a_snapshot_leads_outside_the_target(tmp_path):
 
 @pytest.mark.parametrize("name", ["../x", "/etc/x", "a//b", "link/x"])
 def test_a_scan_with_an_impossible_path_is_refused(name):
-    with pytest.raises(SupervisorLost, match="impossible"):
+    with pytest.raises(BrokenFromInside, match="impossible"):
         _checked([["link", "link", 0, 0, 0, 0, 0, "/", None], [name, "file", 0, 0, 0, 0, 0, "", None]], 100)
 
 

@@ -113,7 +113,7 @@ async def _fill(engine: Engine, volume: str, step: _Step, build: BuildSettings) 
         image=await ensure_image(engine, None, build),
         workdir=step.folder,
         env=borrowed | NPM | as_environment(step.values) | {"PATH": f"{RUNTIME}/bin:{DEFAULT_PATH}"},
-        resources=Resources(cpus=engine.info["NCPU"], memory_mb=4096),
+        resources=Resources(cpus=engine.cpus, memory_mb=4096),
         network=build.network or own_build_network(engine) or "public",
         volumes=step.mounts | {volume: f"{step.folder}:rw"},
     )

@@ -58,7 +58,6 @@ def _new(args: argparse.Namespace) -> int:
 
 def _check(args: argparse.Namespace) -> int:
     from harness.authoring.check import check
-    from harness.cli.playing import allow_many_open_files
     from harness.text import visible_lines
 
     sound, short = list[str](), list[str]()
@@ -74,10 +73,8 @@ def _check(args: argparse.Namespace) -> int:
         print(visible_lines("\n".join(lines)), flush=True)
 
     oracle, nop = _job(args, "oracle"), _job(args, "nop")
-    allow_many_open_files()
     print("Playing the oracle and nop on each task, and searching it for leaks.", file=sys.stderr)
-    if not check(oracle, nop, show):
-        return exit_codes.INTERRUPTED
+    check(oracle, nop, show)
     summary = f"\nPassed: {len(sound)} of {len(sound) + len(short)}."
     print(visible_lines(f"{summary} Falling short: {', '.join(sorted(short))}") if short else summary)
     return exit_codes.FAILED if short else exit_codes.OK

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 
 from harness.cli import exit_codes
-from harness.errors import BadInput
 
 REBUILDABLE_CACHES = ["prepared", "repositories"]
 
@@ -54,17 +53,13 @@ def _clean(args: argparse.Namespace) -> int:
     import shutil
 
     from harness.locations import cache
-    from harness.sandbox.docker import leftovers
     from harness.sandbox.docker.engine import connect
 
     async def clean() -> None:
         async with connect() as engine:
             print(f"Removed {engine.cleared} containers and images that dead sweeps had left.")
             if args.all:
-                if leftovers.others_are_live(engine.api, engine.owner):
-                    raise BadInput("a sweep is running and needs the caches. Use --all once it has ended.")
-                removed = await engine.call(leftovers.clear_caches, engine.api)
-                print(f"Removed {removed} cached images and volumes.")
+                print(f"Removed {await engine.clear_caches()} cached images and volumes.")
                 for name in REBUILDABLE_CACHES:
                     shutil.rmtree(cache(name))
 

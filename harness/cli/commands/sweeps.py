@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import argparse
-import shutil
 import sys
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.cli import exit_codes
-from harness.errors import BadInput
-from harness.records.layout import SweepFolder
-
-if TYPE_CHECKING:
-    from harness.config.settings import Job
+from harness.sweep.result import Interrupted, Sweep
+from harness.text import visible_lines
 
 RUN_EXAMPLES = """examples:
   harness run suite=basics agent=builtin model=scripted/demo
@@ -89,103 +85,68 @@ def _compose(args: argparse.Namespace) -> list[dict[str, Any]]:
     )
 
 
-def _jobs(configs: list[dict[str, Any]]) -> list[Job]:
-    from harness.config.settings import Job
-    from harness.schema import parse
-
-    return [parse(Job, config, "settings") for config in configs]
-
-
-def _as_yaml(configs: list[dict[str, Any]]) -> str:
-    import yaml
-
-    return yaml.dump_all(configs, Dumper=yaml.CSafeDumper, sort_keys=False, allow_unicode=True)
-
-
 def _run(args: argparse.Namespace) -> int:
-    from harness.sweep.planning import make_plan, with_digests
+    from harness import api
+    from harness.sweep.plan import config_text
 
-    configs = _compose(args)
     if args.cfg:
-        print(_as_yaml(configs), end="")
+        print(config_text(_compose(args)), end="")
         return exit_codes.OK
-    jobs = _jobs(configs)
-    plan = make_plan(jobs)
-    if jobs[0].dry_run:
-        from harness.sweep.dry_run import print_plan
-
-        print_plan(plan)
-        return exit_codes.OK
-
-    from harness.cli.playing import new_sweep, play
-
-    sweep = new_sweep(jobs[0].output)
-    return play(with_digests(plan), sweep, partial(_save_config, configs, sweep))
-
-
-def _save_config(configs: list[dict[str, Any]], sweep: SweepFolder) -> None:
-    sweep.config.write_text(_as_yaml(configs), encoding="utf-8")
+    overrides = [*[api.MULTIRUN] * args.multirun, *args.settings]
+    return _played(lambda: api.run(*overrides, config_dir=args.config_dir, config_name=args.config_name))
 
 
 def _resume(args: argparse.Namespace) -> int:
-    from harness.cli.playing import play
-    from harness.config.overrides import as_mapping
-    from harness.records.lock import writing_to
-    from harness.records.planned_runs import read_plan
-    from harness.sweep.plan import load_plan
-    from harness.sweep.resume import extend, require_unchanged
+    from harness import api
 
-    read_plan(sweep := SweepFolder(args.sweep.resolve()))  # So that no lock file is left in another folder.
-    with writing_to(sweep):
-        plan = extend(load_plan(sweep), sweep, as_mapping(args.settings))
-        require_unchanged(plan)
-        return play(plan, sweep)
+    return _played(lambda: api.resume(args.sweep, *args.settings))
 
 
 def _regrade(args: argparse.Namespace) -> int:
-    from harness.cli.playing import new_sweep, play
-    from harness.config.overrides import as_mapping
-    from harness.records.lock import is_running
-    from harness.sweep.plan import load_plan
-    from harness.sweep.regrade import copy_work, regrading_plan
+    from harness import api
 
-    old, changes = SweepFolder(args.sweep.resolve()), as_mapping(args.settings)
-    if is_running(old):
-        raise BadInput(f"{old.path} is still running. Wait for it, or stop it first.")
-    new = new_sweep(Path(output) if (output := changes.pop("output", None)) else None)
-    plan = regrading_plan(load_plan(old), old, changes)
-    return play(plan, new, partial(copy_work, plan, old, new))
+    return _played(lambda: api.regrade(args.sweep, *args.settings))
 
 
 def _solve(args: argparse.Namespace) -> int:
-    from harness.cli.playing import fresh_name, new_sweep, play
-    from harness.locations import cache
-    from harness.records.history import read_history
-    from harness.sweep.plan import PlannedTask
-    from harness.sweep.planning import make_plan, with_digests
-    from harness.sweep.solve import make_patch, task_for
-    from harness.text import visible_lines
+    from harness.sweep.solve import solve
 
-    configs = _compose(args)
-    job = _jobs([config | {"require_pass": True} for config in configs])[0]
-    if len(configs) > 1 or job.attempts > 1 or job.suite or job.tasks or job.dry_run:
-        raise BadInput("solve is one job on one folder: it takes no suite, tasks, attempts or dry_run")
-    home = cache("solve") / fresh_name()  # Not under results/, which may be inside the folder.
-    sweep = new_sweep(job.output or home / "sweep")
     keys = {name: getattr(args, name) for name in ("instruction", "image", "protect", "ignore", "network")}
     keys["gates"] = [{"command": gate} for gate in args.gate]
+    return _played(lambda: solve(args.folder, keys, _compose(args)), show=_print_patch)
+
+
+def _print_leaderboard(sweep: Sweep) -> None:
+    from harness.analysis.terminal import print_leaderboard
+
+    print_leaderboard([sweep.folder])
+    print(f"\nResults: {sweep.folder}")
+
+
+def _print_patch(sweep: Sweep) -> None:
+    from harness.sweep.solve import save_patch
+
+    patch = save_patch(sweep.folder)
+    sys.stdout.buffer.write(
+        visible_lines(patch.decode(errors="replace")).encode() if sys.stdout.isatty() else patch
+    )
+    print(f"\nResults: {sweep.folder}", file=sys.stderr)
+
+
+def _played(play: Callable[[], Sweep], show: Callable[[Sweep], None] = _print_leaderboard) -> int:
+    """Shows how the sweep ended, and returns the exit code."""
     try:
-        task = task_for(args.folder.expanduser().resolve(), home, keys)
-        plan = with_digests(make_plan([job], {task.key: PlannedTask(task=task, source=None)}))
-        code = play(plan, sweep, partial(_save_config, configs, sweep), leaderboard=False)
-    finally:
-        if not sweep.plan.exists():
-            shutil.rmtree(home, ignore_errors=True)
-    run = sweep.run(plan.cells[0].run_id(1))
-    if rounds := len(read_history(run).rounds):
-        patch = make_patch(task, run, rounds)
-        (sweep.path / "solution.patch").write_bytes(patch)
-        sys.stdout.buffer.write(
-            visible_lines(patch.decode(errors="replace")).encode() if sys.stdout.isatty() else patch
+        sweep, code = play(), exit_codes.OK
+    except Interrupted as interruption:
+        sweep, code = interruption.sweep, exit_codes.INTERRUPTED
+    if sweep.was_dry_run:
+        return code
+    show(sweep)
+    if sweep.ungraded:
+        carry_on = sweep.resume_command + " max_sweep_cost_usd=MORE" * sweep.cost_cap_reached
+        print(
+            f"{sweep.ungraded:,} of {sweep.planned:,} runs are not graded. To carry on: {carry_on}",
+            file=sys.stderr,
         )
-    return code
+        return code or exit_codes.UNGRADED
+    return code or (exit_codes.FAILED if sweep.must_pass and sweep.failed else exit_codes.OK)

@@ -23,8 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def recipe_for(engine: Engine, text: str, settings: BuildSettings) -> Recipe:
-    modern = tuple(map(int, engine.api.api_version.split("."))) >= FIRST_API_WITH_HEREDOCS
-    return adapt(text, settings, modern=modern)
+    return adapt(text, settings, modern=engine.api_version >= FIRST_API_WITH_HEREDOCS)
 
 
 def whole_context(recipe: Recipe, files: Tree) -> Tree:

@@ -46,6 +46,30 @@ class Engine:
     def is_on_this_machine(self) -> bool:
         return self.info.get("Name") == os.uname().nodename
 
+    @property
+    def cpus(self) -> int:
+        return int(self.info["NCPU"])
+
+    @property
+    def memory_mb(self) -> int:
+        return int(self.info["MemTotal"]) >> 20
+
+    @property
+    def api_version(self) -> tuple[int, ...]:
+        return tuple(map(int, self.api.api_version.split(".")))
+
+    async def ping(self) -> None:
+        await self.call(self.api.ping)
+
+    async def remove_image(self, name: str) -> None:
+        await self.call(self.api.remove_image, name, force=True)
+
+    async def clear_caches(self) -> int:
+        """Removes our cached images and volumes, and counts them."""
+        if leftovers.others_are_live(self.api, self.owner):
+            raise BadInput("a sweep is running and needs the caches. Use --all once it has ended.")
+        return await self.call(leftovers.clear_caches, self.api)
+
     async def call(
         self, function: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Result:

@@ -1,34 +1,21 @@
-"""Where runs are played."""
+"""`executor=local`: every run is a task of this process, on one engine."""
 
-import importlib.util
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import Protocol
+from contextlib import asynccontextmanager
 
 import psutil
 
-from harness.config.settings import ExecutorSettings
-from harness.errors import BadInput
 from harness.loop.run import run
 from harness.loop.runtime import Runtime, open_runtime
 from harness.loop.spec import RunSpec
-from harness.records.events import Event
 from harness.records.layout import RunFolder
 from harness.sweep.checks.agents_start import prepare_agents
 from harness.sweep.checks.settings import check_capacity
+from harness.sweep.executors.protocol import Executor, OnEvent
 from harness.sweep.plan import Cell, Plan
-from harness.sweep.tally import Tally
 
-OnEvent = Callable[[str, Event], None]
 # An agent mostly waits for its model, so more runs than cores fit. Memory is never promised twice.
 RUNS_PER_CORE = 2
-
-
-class Executor(Protocol):
-    async def prepare(self, plan: Plan, cells: list[Cell]) -> int:
-        """Refuses what cannot run here. Returns how many runs fit at once."""
-
-    async def run(self, spec: RunSpec, folder: RunFolder, queued_s: float) -> None: ...
 
 
 class LocalExecutor:
@@ -36,8 +23,7 @@ class LocalExecutor:
         self._runtime = runtime
 
     async def prepare(self, plan: Plan, cells: list[Cell]) -> int:
-        info = self._runtime.engine.info
-        cpus, memory_mb = info["NCPU"], info["MemTotal"] >> 20
+        cpus, memory_mb = self._runtime.engine.cpus, self._runtime.engine.memory_mb
         check_capacity(plan, cells, cpus, memory_mb)
         await prepare_agents(self._runtime.engine, plan, cells)
         if self._runtime.engine.is_on_this_machine:  # Then we know what is in use.
@@ -51,21 +37,7 @@ class LocalExecutor:
         await run(spec, folder, self._runtime, queued_s)
 
 
-def open_executor(
-    settings: ExecutorSettings, on_event: OnEvent, tally: Tally
-) -> AbstractAsyncContextManager[Executor]:
-    if settings.name == "local":
-        return _open_local(on_event, tally.may_spend)
-    if not importlib.util.find_spec("ray"):
-        raise BadInput(
-            "executor=ray needs Ray. Install the harness with its `ray` extra: pip install '.[ray]'"
-        )
-    from harness.sweep.executors.ray.executor import open_ray
-
-    return open_ray(settings.address, on_event, tally)
-
-
 @asynccontextmanager
-async def _open_local(on_event: OnEvent, may_spend: Callable[[], bool]) -> AsyncIterator[Executor]:
+async def open_local(on_event: OnEvent, may_spend: Callable[[], bool]) -> AsyncIterator[Executor]:
     async with open_runtime(on_event, may_spend) as runtime:
         yield LocalExecutor(runtime)

@@ -62,8 +62,7 @@ class Node:
             open_runtime(self._on_event, lambda: self._spent_usd < self._allowed_usd)
         )
         self._runtime.keep = self._until_copied
-        info = self._runtime.engine.info
-        return info["NCPU"], info["MemTotal"] >> 20
+        return self._runtime.engine.cpus, self._runtime.engine.memory_mb
 
     async def set_variable(self, name: str, secret: str | None) -> None:
         """A call of its own, because Ray stores an actor's first arguments, and any that are large."""
@@ -80,7 +79,7 @@ class Node:
         return None
 
     async def check_engine(self) -> None:
-        await self._runtime.engine.call(self._runtime.engine.api.ping)
+        await self._runtime.engine.ping()
 
     async def allow(self, usd: float) -> None:
         """In all, on this node: the cap less what was spent elsewhere. So it only falls."""

@@ -49,15 +49,14 @@ class Service:
             await server.set_network(network)
             return await start(f"container:{server.id}")
         except EngineRefused:
-            if not (lost := server.link.lost):
+            if await server.is_alive():
                 raise
-            await server.blame_engine_unless_it_died_within(lost)
             return await start(network)
 
     @asynccontextmanager
     async def serving(self, client: Container, reserved: list[str]) -> AsyncIterator[None]:
         if self.processes:
-            await client.link.ask("pose", processes=self.processes)
+            await client.ask("pose", processes=self.processes)
         if not self._is_reachable:
             yield
             return

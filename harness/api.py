@@ -1,0 +1,92 @@
+"""Starts, resumes and regrades sweeps from Python. The command line calls these same functions.
+
+Settings are Hydra overrides, such as "limits.max_turns=50", or keywords, such as `limits={"max_turns": 50}`.
+Each function raises BadInput before anything is spent, and `Interrupted` after Ctrl-C.
+"""
+
+import os
+import threading
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from harness.config.compose import compose_jobs
+from harness.config.keywords import as_overrides
+from harness.config.overrides import as_mapping
+from harness.config.settings import Job
+from harness.errors import BadInput
+from harness.records.layout import SweepFolder
+from harness.records.lock import is_running, writing_to
+from harness.records.lookup import new_sweep
+from harness.records.planned_runs import read_plan
+from harness.schema import parse
+from harness.sweep.plan import load_plan, save_config
+from harness.sweep.planning import make_plan, with_digests
+from harness.sweep.result import Sweep
+
+AnyPath = str | os.PathLike[str]
+MULTIRUN = "-m"
+_hydra = threading.Lock()  # Its parser and its registries belong to the whole process.
+
+
+def run(
+    *overrides: str, config_dir: AnyPath | None = None, config_name: str | None = None, **settings: object
+) -> Sweep:
+    """Plays a new sweep. A keyword that is a list sweeps, and so do "a,b" overrides after "-m"."""
+    keywords = dict(as_overrides(settings))
+    with _hydra:
+        configs = compose_jobs(
+            [*(override for override in overrides if override != MULTIRUN), *keywords],
+            multirun=MULTIRUN in overrides or any(keywords.values()),
+            config_dir=Path(config_dir) if config_dir else None,
+            config_name=config_name,
+        )
+    jobs = [parse(Job, config, "settings") for config in configs]
+    plan = make_plan(jobs)
+    if jobs[0].dry_run:
+        from harness.sweep.dry_run import print_plan
+
+        print_plan(plan)
+        return Sweep(Path(os.devnull), planned=sum(cell.attempts for cell in plan.cells), was_dry_run=True)
+
+    from harness.sweep.lifecycle import play
+
+    sweep = new_sweep(jobs[0].output)
+    return play(with_digests(plan), sweep, partial(save_config, configs, sweep))
+
+
+def resume(sweep: AnyPath, /, *overrides: str, **settings: object) -> Sweep:
+    """Plays a sweep's unfinished runs. A raised limit or more attempts extend it."""
+    from harness.sweep.lifecycle import play
+    from harness.sweep.resume import extend, require_unchanged
+
+    read_plan(folder := _folder(sweep))  # So that no lock file is left in a folder that holds no sweep.
+    with writing_to(folder):
+        plan = extend(load_plan(folder), folder, _changes(overrides, settings))
+        require_unchanged(plan)
+        return play(plan, folder)
+
+
+def regrade(sweep: AnyPath, /, *overrides: str, **settings: object) -> Sweep:
+    """Judges a sweep's saved work with its verifiers as they are now, into a new sweep."""
+    from harness.sweep.lifecycle import play
+    from harness.sweep.regrade import copy_work, regrading_plan
+
+    old, changes = _folder(sweep), _changes(overrides, settings)
+    if is_running(old):
+        raise BadInput(f"{old.path} is still running. Wait for it, or stop it first.")
+    new = new_sweep(Path(output) if (output := changes.pop("output", None)) else None)
+    plan = regrading_plan(load_plan(old), old, changes)
+    return play(plan, new, partial(copy_work, plan, old, new))
+
+
+def _folder(sweep: AnyPath) -> SweepFolder:
+    return SweepFolder(Path(sweep).expanduser().resolve())
+
+
+def _changes(overrides: tuple[str, ...], settings: dict[str, object]) -> dict[str, Any]:
+    keywords = dict(as_overrides(settings))
+    for override in filter(keywords.get, keywords):
+        raise BadInput(f"{override}: only a new sweep can take several values")
+    with _hydra:
+        return as_mapping([*overrides, *keywords])
