@@ -1,6 +1,6 @@
 """The lines of a run's journal.
 
-A round writes, in order: RoundStarted, any number of Called and Probed, Worked, Judged.
+A round writes, in order: RoundStarted, any number of Called, Faulted and Probed, Worked, Judged.
 Worked is the point after which a round is never played again.
 """
 
@@ -86,10 +86,21 @@ class Called(Stamped):
     latency_s: float
     backoff_s: float = 0.0
     finish_reason: str | None = None
+    discarded: bool = False  # broken or empty, so the agent never saw it: spend, but not against the limits
 
     @property
     def charge(self) -> Used:
-        return Used(turns=1, tokens=self.charged_tokens, cost_usd=self.charged_usd)
+        return Used() if self.discarded else Used(1, self.charged_tokens, self.charged_usd)
+
+
+class Faulted(Stamped):
+    """One attempt at a model call that did not give a whole, good reply."""
+
+    event: Literal["faulted"] = "faulted"
+    round: int
+    words: str  # the provider's own, where it said anything
+    empty: bool = False  # a reply with neither text nor a tool call
+    passed_on: bool = False  # found to be the agent's or the model's own, so the agent was given it
 
 
 class Probed(Stamped):
@@ -138,5 +149,6 @@ class Finished(Stamped):
 
 
 Event = Annotated[
-    Started | RoundStarted | Called | Probed | Worked | Judged | Finished, Field(discriminator="event")
+    Started | RoundStarted | Called | Faulted | Probed | Worked | Judged | Finished,
+    Field(discriminator="event"),
 ]

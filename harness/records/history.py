@@ -8,6 +8,7 @@ from harness.records.events import (
     Called,
     Check,
     Event,
+    Faulted,
     Finished,
     Judged,
     Probed,
@@ -59,6 +60,7 @@ class History:
     rounds: list[Round] = field(default_factory=list)  # those in which the agent's work was saved
     current: Round | None = None  # being played, or the last thing before a crash
     abandoned: list[Called] = field(default_factory=list)
+    faults: list[Faulted] = field(default_factory=list)
     finished: Finished | None = None
 
     def add(self, event: Event) -> None:
@@ -70,6 +72,10 @@ class History:
             case RoundStarted():
                 self._abandon_round()
                 self.current = Round(event.round, event.prompt, event.messages, event.at)
+            case Faulted():
+                self.faults.append(event)
+            case Called(discarded=True):
+                self.abandoned.append(event)
             case Called():
                 (self.current.calls if self.current else self.abandoned).append(event)
             case Probed():
