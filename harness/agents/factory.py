@@ -16,7 +16,7 @@ def make_agent(settings: AgentSettings, model: Model | None, task: Task, build: 
     if settings.cli and model:
         return CliAgent(settings, model, build)
     if settings.builtin and model:
-        from harness.agents.shell import ShellAgent
+        from harness.agents.builtin.agent import BuiltinAgent
 
-        return ShellAgent(settings.builtin, model)
+        return BuiltinAgent(settings.builtin, model)
     return Oracle(task) if settings.kind == "oracle" else Agent()

@@ -4,9 +4,11 @@ import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from harness.errors import InfrastructureError
+from harness.records.history import read_history
 from harness.records.layout import RunFolder
 from harness.sandbox.container import Container, Result
 from harness.sandbox.docker.engine import Engine
@@ -38,6 +40,17 @@ class Agent:
     async def play(self, assignment: Assignment) -> int | None:
         """One round, which is cancelled at a limit. Returns an exit code, for the record only."""
         return 0
+
+
+async def with_unheard_prompts(assignment: Assignment, *, all_of_them: bool = False) -> str:
+    """An agent may not have saved the prompt of a round that was cut before the model had answered."""
+    rounds = (
+        (await asyncio.to_thread(read_history, assignment.folder)).rounds if assignment.number > 1 else []
+    )
+    unheard = takewhile(
+        lambda it: all_of_them or (it.worked and it.worked.cut_by and not it.calls), rounds[::-1]
+    )
+    return "\n\n".join([*reversed([earlier.prompt for earlier in unheard]), assignment.prompt])
 
 
 def direct_env(container: Container) -> dict[str, str]:

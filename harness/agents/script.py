@@ -11,6 +11,7 @@ from harness.agents.protocol import (
     Assignment,
     direct_env,
     run_logged,
+    with_unheard_prompts,
 )
 from harness.models import Model
 from harness.sandbox.container import Container
@@ -31,10 +32,9 @@ class ScriptAgent(Agent):
             env |= {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
             env |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"], STAND_IN_KEY)
             env |= {"HARNESS_MODEL": self._model.name} | direct_env(assignment.container)
+        prompt = await with_unheard_prompts(assignment) if self._model else assignment.prompt
         argv = [*interpreter(self._program), f"{AGENT_FOLDER}/{self._name}"]
-        command = assignment.container.run(
-            argv, env=env, stdin=assignment.prompt, max_output_bytes=MAX_LOG_BYTES
-        )
+        command = assignment.container.run(argv, env=env, stdin=prompt, max_output_bytes=MAX_LOG_BYTES)
         return await run_logged(assignment, command)
 
 

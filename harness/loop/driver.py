@@ -165,7 +165,7 @@ class Driver:
     def _require_a_start(self, number: int, cut_by: StopReason | None) -> None:
         """Before its model has said a word, an agent has done nothing that it could be scored on."""
         played = self._history.current
-        if number == 1 and self._spec.agent.needs_model and played and not played.calls and not cut_by:
+        if number == 1 and self._spec.model and played and not played.calls and not cut_by:
             log = self._folder.agent_log(1)
             clues = [
                 *(self._session.incidents if self._session else []),

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+import secrets
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from harness.agents.builtin.history import HistoryItem, Turn, sendable
+from harness.agents.builtin.repairs import Repairs
 from harness.agents.builtin.settings import BuiltinSettings
+from harness.agents.builtin.tools import Tool, read_arguments, read_name
 from harness.errors import InfrastructureError
 from harness.gateway.provider_error import ProviderError
 from harness.models import Model, Protocol
-from harness.wire.base import Json, ToolCall
-from harness.wire.chat import ChatReply
+from harness.wire.base import Json, ToolCall, mapping, mappings, string, text_of
 from harness.wire.sse import json_object
 
 if TYPE_CHECKING:
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 PROTOCOLS: tuple[Protocol, ...] = ("chat", "responses", "messages")
-TOOL_NAME = "bash"
 _CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -33,7 +34,7 @@ class Broken(Exception):
 class Client:
     """Long fields go as `extra_body`, which spares the libraries a slow walk over the whole history."""
 
-    def __init__(self, settings: BuiltinSettings, model: Model, base_url: str) -> None:
+    def __init__(self, settings: BuiltinSettings, model: Model, base_url: str, tools: Sequence[Tool]) -> None:
         protocol = next((name for name in model.provider.protocols if name in PROTOCOLS), None)
         if protocol is None:
             message = f"{model.id}: the built-in agent speaks only {', '.join(PROTOCOLS)}"
@@ -42,18 +43,8 @@ class Client:
         self._settings = settings
         self._model = model
         self._base_url = base_url.removesuffix("/v1")
-        self._tool = {"name": TOOL_NAME, "description": settings.tool_description}
-        timeout = (
-            f"Seconds; {settings.command_timeout_s:g} by default, {settings.max_command_timeout_s:g} at most."
-        )
-        self._schema = {
-            "type": "object",
-            "properties": {
-                "command": {"type": "string"},
-                "timeout_s": {"type": "number", "description": timeout},
-            },
-            "required": ["command"],
-        }
+        self._tools = [({"name": tool.name, "description": tool.description}, tool.schema) for tool in tools]
+        self._repairs = Repairs()
 
     async def ask(self, history: list[HistoryItem], *, tools: bool = True) -> Turn:
         """Raises ProviderError if the gateway says no, or Broken."""
@@ -70,33 +61,42 @@ class Client:
                 raise Broken from error
             raise ProviderError(status, json.dumps({"error": getattr(error, "body", None)})) from None
 
-    async def _ask_chat(self, client: AsyncOpenAI, history: list[HistoryItem], tools: bool) -> Turn:
+    def adapt(self, history: list[HistoryItem], refusal: ProviderError) -> bool:
+        """Whether the same history will now be sent in a shape that may meet the provider's objection."""
+        return self._protocol == "chat" and self._repairs.learn(refusal.text, self._chat(sendable(history)))
+
+    def _chat(self, history: list[HistoryItem]) -> list[Json]:
         messages: list[Json] = [{"role": "system", "content": self._settings.system_prompt}]
         for entry in history:
             answers = {"tool_call_id": entry["id"]} if entry["role"] == "tool" else {}
             messages += entry.get("native") or [{"role": entry["role"], "content": entry["text"]} | answers]
-        body: Json = {"messages": messages}
+        return self._repairs.apply(messages)
+
+    async def _ask_chat(self, client: AsyncOpenAI, history: list[HistoryItem], tools: bool) -> Turn:
+        body: Json = {"messages": self._chat(history)}
         if tools:
-            body["tools"] = [{"type": "function", "function": self._tool | {"parameters": self._schema}}]
+            body["tools"] = [
+                {"type": "function", "function": tool | {"parameters": schema}}
+                for tool, schema in self._tools
+            ]
         if self._model.id.startswith("openrouter/anthropic/"):
             body |= _CACHE
         reply = await client.chat.completions.create(model=self._model.name, messages=[], extra_body=body)
-        whole, read = reply.to_dict(warnings=False), ChatReply()
-        read.read(whole)
-        message = reply.choices[0].message.to_dict(warnings=False) if reply.choices[0].message else {}
-        native: Json = {key: value for key, value in message.items() if value and key != "annotations"}
-        native |= {"role": "assistant", "content": read.message.text}
-        for index, (call, sent) in enumerate(
-            zip(read.message.tool_calls, native.get("tool_calls", []), strict=True)
-        ):
-            call.id = sent["id"] = call.id or f"call_{len(history)}_{index}"
-            # Servers parse the history, and would refuse it for ever after one broken call.
-            arguments = call.arguments if json_object(call.arguments) else "{}"
-            sent["function"] = {"name": call.name, "arguments": arguments}
+        if not (reply.choices and (choice := reply.choices[0]).message):
+            raise Broken
+        message: Json = choice.message.to_dict(warnings=False)
+        text = text_of(message.get("content")) or string(message.get("refusal"))
+        # Nulls and empty lists are refused, but DeepSeek wants even empty reasoning back.
+        native = {key: it for key, it in message.items() if it or (it == "" and "reasoning" in key)}
+        native.pop("annotations", None)
+        native |= {"role": "assistant", "content": message.get("content") or text}
+        calls: list[ToolCall] = []
+        for sent in mappings(native.get("tool_calls")):
+            function = mapping(sent.get("function"))
+            calls.append(call := _settle(function, sent.get("id"), calls))
+            sent |= {"id": call.id, "type": "function", "function": function}
         used = (reply.usage.total_tokens or 0) if reply.usage else 0
-        return Turn(
-            read.message.text, read.message.tool_calls, [native], used, read.finish_reason == "length"
-        )
+        return Turn(text, calls, [native], used, choice.finish_reason in ("length", "model_length"))
 
     async def _ask_responses(self, client: AsyncOpenAI, history: list[HistoryItem], tools: bool) -> Turn:
         items: list[Json] = []
@@ -109,7 +109,10 @@ class Client:
                 items += entry.get("native") or [{"role": entry["role"], "content": entry["text"]}]
         body: Json = {"input": items, "instructions": self._settings.system_prompt, "store": False}
         if tools:
-            body["tools"] = [self._tool | {"type": "function", "parameters": self._schema, "strict": False}]
+            body["tools"] = [
+                tool | {"type": "function", "parameters": schema, "strict": False}
+                for tool, schema in self._tools
+            ]
         if not self._model.name.startswith(("gpt-3", "gpt-4")):  # these have no reasoning, and refuse this
             body["include"] = ["reasoning.encrypted_content"]
         reply = None
@@ -121,15 +124,16 @@ class Client:
                     reply = event.response
         if reply is None:
             raise Broken
-        calls = [
-            ToolCall(it.call_id, it.name, it.arguments) for it in reply.output if it.type == "function_call"
-        ]
+        calls: list[ToolCall] = []
         native: list[Json] = [item.to_dict(exclude_none=True, warnings=False) for item in reply.output]
         while native and native[-1]["type"] == "reasoning":  # refused without the item that it led to
             native.pop()
         for item in native:
             if item["type"] == "reasoning":
                 item.pop("status", None)  # OpenAI's types allow it, but its servers refuse it
+            elif item["type"] == "function_call":
+                calls.append(call := _settle(item, item.get("call_id"), calls))
+                item["call_id"] = call.id
         used = (reply.usage.total_tokens or 0) if reply.usage else 0
         return Turn(reply.output_text, calls, native, used, reply.status == "incomplete")
 
@@ -139,7 +143,7 @@ class Client:
             "messages": _anthropic_messages(history),
         }
         if tools:
-            body["tools"] = [self._tool | {"input_schema": self._schema}]
+            body["tools"] = [tool | {"input_schema": schema} for tool, schema in self._tools]
         cap = self._settings.default_max_output_tokens
         async with client.messages.stream(
             model=self._model.name, max_tokens=cap, messages=[], extra_body=body
@@ -148,13 +152,32 @@ class Client:
         if reply.stop_reason is None:
             raise Broken
         blocks = [block for block in reply.content if block.type != "text" or block.text.strip()]
-        calls = [ToolCall(it.id, it.name, json.dumps(it.input)) for it in blocks if it.type == "tool_use"]
         text = "".join(block.text for block in blocks if block.type == "text")
         native: list[Json] = [block.to_dict(exclude_none=True, warnings=False) for block in blocks]
+        calls: list[ToolCall] = []
+        for block in native:
+            if block["type"] == "tool_use":
+                function = {"name": block.get("name"), "arguments": block.get("input")}
+                calls.append(call := _settle(function, block.get("id"), calls))
+                block |= {"id": call.id, "name": call.name, "input": read_arguments(function["arguments"])}
         usage = reply.usage
         cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
         cut_off = reply.stop_reason in ("max_tokens", "model_context_window_exceeded")
         return Turn(text, calls, native, usage.input_tokens + usage.output_tokens + cached, cut_off)
+
+
+def _settle(function: Json, given_id: object, earlier: list[ToolCall]) -> ToolCall:
+    """Reads a call, and mends it in place: one broken call would spoil the history for ever."""
+    given = function.get("arguments", {})
+    arguments = read_arguments(given)
+    text = json.dumps(arguments or {}, ensure_ascii=False)
+    if isinstance(given, str) and arguments is not None and json_object(given) == arguments:
+        text = given  # The same bytes keep the prompt cached.
+    function |= {"name": read_name(function.get("name")), "arguments": text}
+    call_id = string(given_id)
+    if not call_id or any(call.id == call_id for call in earlier):
+        call_id = secrets.token_hex(5)[:9]  # Mistral takes no other length.
+    return ToolCall(call_id, function["name"], str(given) if arguments is None else text)
 
 
 def _anthropic_messages(history: list[HistoryItem]) -> list[Json]:

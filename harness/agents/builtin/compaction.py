@@ -6,6 +6,7 @@ from harness.agents.builtin.clients import Broken, Client
 from harness.agents.builtin.history import HistoryItem, kept_prompts, transcript, user
 from harness.agents.builtin.settings import BuiltinSettings
 from harness.gateway.provider_error import ProviderError
+from harness.text import head_and_tail
 
 _SHORTEST_EXCERPT = 500
 
@@ -20,7 +21,8 @@ async def compact(
     while notes is None and (length := length // 2) >= _SHORTEST_EXCERPT:
         excerpt = f"{whole[: length // 4]}\n[...]\n{whole[-length * 3 // 4 :]}"
         notes = await _notes(client, [user(f"{excerpt}\n\n{settings.compaction_prompt}")], tools=False)
-    history[:] = [*kept_prompts(history), user(f"{settings.compacted_prompt}\n\n{notes or '(none)'}")]
+    notes = notes or head_and_tail(whole, 2 * _SHORTEST_EXCERPT)
+    history[:] = [*kept_prompts(history), user(f"{settings.compacted_prompt}\n\n{notes}")]
 
 
 async def _notes(client: Client, request: list[HistoryItem], *, tools: bool) -> str | None:

@@ -1,36 +1,22 @@
 """One round: ask the model, run its commands, and repeat until it calls no tool."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Protocol
+from collections.abc import Sequence
 
-from harness.agents.builtin.clients import TOOL_NAME, Broken, Client
+from harness.agents.builtin.clients import Broken, Client
 from harness.agents.builtin.compaction import compact
 from harness.agents.builtin.history import HistoryItem, Turn, context_tokens, has_replies, kept_prompts, user
 from harness.agents.builtin.settings import BuiltinSettings
+from harness.agents.builtin.tools import USAGE, Shell, Tool, bash_tool, holds_a_call, read_arguments
 from harness.gateway.prices import context_window
 from harness.gateway.provider_error import ProviderError
 from harness.models import Model
-from harness.text import storable
 from harness.wire.base import ToolCall
-from harness.wire.sse import json_object
 
-_MISHAPS_IN_A_ROW = 3  # broken or cut-off replies
+_MISHAPS_IN_A_ROW = 3  # broken, cut-off or unparsed replies
 _NOT_RUN = "This command was not run: the round ended first."
 _INTERRUPTED = "The round ended while this command was running, and it was killed."
-_USAGE = f'Nothing was run. Call the tool `{TOOL_NAME}` with JSON such as {{"command": "ls"}}.'
-
-
-class ShellResult(Protocol):
-    @property
-    def output(self) -> str: ...
-    @property
-    def exit_code(self) -> int | None: ...
-    @property
-    def timed_out(self) -> bool: ...
-
-
-Shell = Callable[[str, float], Awaitable[ShellResult]]
+_NOT_A_CALL = "Nothing was run: that arrived as plain text. If you meant to call a tool, call it again."
 
 
 async def play_round(
@@ -40,11 +26,13 @@ async def play_round(
     prompt: str,
     history: list[HistoryItem],
     shell: Shell,
+    more_tools: Sequence[Tool] = (),
 ) -> None:
     """At every await, `history` is a valid conversation, so the caller may cancel this and save it."""
     history.append(user(prompt, is_prompt=True))
     window = await asyncio.to_thread(context_window, model)
-    asker = _Asker(Client(settings, model, base_url), settings, window)
+    tools = [bash_tool(settings, shell), *more_tools]
+    asker = _Asker(Client(settings, model, base_url, tools), settings, window)
     mishaps = 0
     while mishaps < _MISHAPS_IN_A_ROW:
         try:
@@ -62,12 +50,14 @@ async def play_round(
                 result["text"] = f"Nothing was run. {settings.cut_off_prompt}"
             else:
                 result["text"] = _INTERRUPTED
-                result["text"] = await _run(call, shell, settings)
+                result["text"] = await _run(call, tools)
         if not turn.calls:
-            if not turn.cut_off:
+            if not turn.cut_off and not holds_a_call(turn.text):
                 return
-            history.append(user(settings.cut_off_prompt))
-        mishaps = mishaps + 1 if turn.cut_off else 0
+            history.append(user(settings.cut_off_prompt if turn.cut_off else _NOT_A_CALL))
+        mishaps = mishaps + 1 if turn.cut_off or not turn.calls else 0
+        if turn.cut_off and mishaps == _MISHAPS_IN_A_ROW and asker.plan_fresh_start(history):
+            mishaps = 0  # Some servers cut a reply at the end of the window, and never report an overflow.
 
 
 class _Asker:
@@ -75,17 +65,30 @@ class _Asker:
         self._client = client
         self._settings = settings
         self._window = window
-        self._has_started_afresh = False
+        self._has_started_afresh = False  # and no history has been answered in full since
+        self._must_compact = False
+
+    def plan_fresh_start(self, history: list[HistoryItem]) -> bool:
+        """Something in the history may be the trouble. One fresh start will tell."""
+        self._must_compact = has_replies(history) and not self._has_started_afresh
+        self._has_started_afresh = True
+        return self._must_compact
 
     async def next_turn(self, history: list[HistoryItem]) -> Turn:
-        if self._is_nearly_full(history):
+        if self._is_nearly_full(history) and not self._must_compact:
             await compact(self._client, self._settings, history, fits=True)
         while True:
+            if self._must_compact:
+                self._must_compact = False
+                await compact(self._client, self._settings, history, fits=False)
             try:
-                return await self._client.ask(history)
+                turn = await self._client.ask(history)
             except ProviderError as trouble:
-                if trouble.status == 402 or not await self._make_acceptable(history, trouble):
+                if trouble.status == 402 or not self._make_acceptable(history, trouble):
                     raise
+            else:
+                self._has_started_afresh &= turn.cut_off or not has_replies(history)
+                return turn
 
     def _is_nearly_full(self, history: list[HistoryItem]) -> bool:
         # With one reply only, the prompts are what fills the window, and compacting would never end.
@@ -93,33 +96,20 @@ class _Asker:
         full = self._window and context_tokens(history) >= self._window * self._settings.compact_at
         return bool(full) and replies > 1
 
-    async def _make_acceptable(self, history: list[HistoryItem], trouble: ProviderError) -> bool:
+    def _make_acceptable(self, history: list[HistoryItem], trouble: ProviderError) -> bool:
         if not has_replies(history):
             prompts = kept_prompts(history)
             shorter = trouble.overflow and len(prompts) < len(history)
             if shorter:
                 history[:] = prompts
             return shorter
-        if not trouble.overflow:
-            # Something in the history may be what the provider objects to. One fresh start will tell.
-            if self._has_started_afresh:
-                return False
-            self._has_started_afresh = True
-        await compact(self._client, self._settings, history, fits=False)
-        return True
+        if trouble.overflow:
+            self._must_compact = True
+            return True
+        return self._client.adapt(history, trouble) or self.plan_fresh_start(history)
 
 
-async def _run(call: ToolCall, shell: Shell, settings: BuiltinSettings) -> str:
-    arguments = json_object(call.arguments) or {}
-    command, wanted_s = arguments.get("command"), arguments.get("timeout_s")
-    if call.name != TOOL_NAME or not isinstance(command, str) or "\0" in command:
-        return _USAGE
-    timeout_s = settings.command_timeout_s
-    if isinstance(wanted_s, int | float) and wanted_s > 0:
-        timeout_s = min(wanted_s, settings.max_command_timeout_s)
-    result = await shell(storable(command), timeout_s)
-    if result.timed_out:
-        ending = f"killed after {timeout_s:g} s"
-    else:
-        ending = "killed" if result.exit_code is None else f"exit code {result.exit_code}"
-    return f"{result.output.rstrip()}\n[{ending}]".lstrip("\n")
+async def _run(call: ToolCall, tools: list[Tool]) -> str:
+    tool = next((tool for tool in tools if tool.name == call.name), None)
+    arguments = read_arguments(call.arguments)
+    return await tool.run(arguments) if tool and arguments is not None else USAGE

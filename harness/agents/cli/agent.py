@@ -7,7 +7,15 @@ from pathlib import PurePosixPath
 
 from harness.agents.cli.install import ensure_installed, install_values
 from harness.agents.cli.placeholders import Values, as_environment, as_text, fill
-from harness.agents.protocol import MAX_LOG_BYTES, STAND_IN_KEY, Agent, Assignment, direct_env, run_logged
+from harness.agents.protocol import (
+    MAX_LOG_BYTES,
+    STAND_IN_KEY,
+    Agent,
+    Assignment,
+    direct_env,
+    run_logged,
+    with_unheard_prompts,
+)
 from harness.agents.settings import AgentSettings
 from harness.models import Model
 from harness.records.history import read_history
@@ -38,12 +46,11 @@ class CliAgent(Agent):
         return await self._run(container, self._cli.check, values, timeout_s=CHECK_S)
 
     async def play(self, assignment: Assignment) -> int | None:
-        container, prompt = assignment.container, assignment.prompt
+        container = assignment.container
         values = self._values(container, assignment.gateway_url or "", assignment.number)
         resumes = assignment.number > 1 and await self._has_conversation(container, values)
-        if assignment.number > 1 and not resumes:  # It was killed before it saved the task, or deleted it.
-            history = await asyncio.to_thread(read_history, assignment.folder)
-            prompt = "\n\n".join([*(earlier.prompt for earlier in history.rounds), prompt])
+        # With no conversation, it was killed before it saved the task, or it deleted it.
+        prompt = await with_unheard_prompts(assignment, all_of_them=not resumes)
         await self._write_files(container, values, afresh=not resumes)  # The address differs by container.
         command = self._cli.resume if resumes else self._cli.first
         exit_code = await run_logged(assignment, self._run(container, command, values, stdin=prompt))
