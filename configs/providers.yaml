@@ -1,6 +1,6 @@
 # @package _global_
 # `model=PROVIDER/NAME` picks one of these. `protocols` are the wire formats that it speaks, best first.
-# `patience_s` is how long one call is retried before the run becomes an error.
+# `patience_s` is how long one call is retried before its run is parked.
 providers:
   openai:
     base_url: https://api.openai.com/v1

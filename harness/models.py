@@ -15,8 +15,9 @@ class Provider(Strict):
     api_key_env: str | None = None
     protocols: list[Protocol] = Field(min_length=1)  # best first
     scripts: str | None = None  # a folder of NAME.yaml files: the provider is then played locally
-    # How long one call is retried. Node's HTTP client, which most agents use, gives up after 300 s.
-    patience_s: PositiveFloat = 240
+    patience_s: PositiveFloat = 240  # of waiting between the attempts at one call, before its run is parked
+    outage_patience_s: PositiveFloat | None = None  # of a parked run; by default 30 times patience_s
+    silence_s: PositiveFloat | None = None  # before a call is sent a second time; by default patience_s
 
 
 class Price(Strict):

@@ -1,14 +1,15 @@
 """How much of a round the agent lost to its provider."""
 
-import time
 from dataclasses import dataclass, field
+
+from harness import clock
 
 
 @dataclass
 class Span:
     """A call's life: held up from `began` to `sent`, then being answered until `ended`. None is now."""
 
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=clock.now)
     sent: float | None = None
     ended: float | None = None
 

@@ -1,170 +1,134 @@
-"""One admitted call: tried until the provider answers, or until it is clear whose fault it is.
-
-A status alone cannot tell an agent's bad request from a wrong model name, an empty account or an outage.
-So a control request follows a failure. If that is answered, the failure is the agent's and goes back to it.
-If not, the run ends as an error.
-"""
+"""One admitted call: asked until there is a whole, good reply, or until it is clear why there is none."""
 
 import asyncio
-import json
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
-import tenacity
-
-from harness.errors import InfrastructureError
+from harness import clock
 from harness.gateway.backoff import Span
-from harness.gateway.prices import context_window
-from harness.gateway.provider_error import UNREACHABLE, ProviderError
+from harness.gateway.blame import Blame, Failures
+from harness.gateway.provider.attempt import Attempt
+from harness.gateway.provider.upstream import Upstream
+from harness.gateway.provider_error import ProviderError, Silence, Unhelpful
 from harness.gateway.request import Request
-from harness.gateway.upstream import Upstream
-from harness.models import Model
 
-_BACKOFF = tenacity.wait_exponential(multiplier=0.1, max=20) + tenacity.wait_random(0, 0.1)
-_FAILURES_BEFORE_CONTROL = 4
-_STRIKES = 3  # times in a row that a control request is answered and the agent's then is not
-# A provider that has never answered is more likely set up wrongly than down.
-_FIRST_PATIENCE_S = {UNREACHABLE: 3.0, 500: 20.0, 502: 20.0}
-
-
-class Abandoned(Exception):
-    """The round ended or the agent hung up while the call was waiting."""
+_SILENCES = 3  # each twice as long as the one before
 
 
 class Call:
-    def __init__(self, request: Request, model: Model, upstream: Upstream, *, is_first: bool) -> None:
-        """`is_first`: nothing has shown yet that the model works with the user's settings."""
+    def __init__(
+        self,
+        request: Request,
+        upstream: Upstream,
+        blame: Blame,
+        *,
+        on_fault: Callable[[Attempt, ProviderError, bool], None],
+        check_wanted: Callable[["Call"], None],
+    ) -> None:
+        """`on_fault` hears of each failed attempt, and whether the agent is given its outcome.
+
+        `check_wanted` is called after a fault and before an attempt, and raises if the call must end.
+        """
         self.request = request
-        self.reply = request.wire.reply()
         self.span = Span()
-        self.abandon = asyncio.Event()
-        self.in_flight = False  # the provider has the request, and may bill it
-        self.trouble: ProviderError | None = None  # the latest
-        self._model = model
-        self._upstream = upstream
-        self._is_first = is_first
-        self._strikes = 0
+        self.held_by: ProviderError | None = None  # the latest reason why the agent has had to wait
+        self.has_listener = True
+        self.wake = asyncio.Event()  # ends a pause early
+        self.in_flight: dict[asyncio.Task[Attempt], Attempt] = {}
+        self._upstream, self._blame = upstream, blame
+        self._on_fault, self._check_wanted = on_fault, check_wanted
+        self._failures = Failures()
 
-    @property
-    def broken_off(self) -> ProviderError | None:
-        """Why a reply that had begun did not end, unless the model's own words may be the cause."""
-        if self.reply.finish_reason:
-            return None
-        if not (error := self.reply.error):
-            return ProviderError(502, "its reply broke off")
-        trouble = ProviderError(ProviderError.status_of(error), json.dumps({"error": error}))
-        return trouble if trouble.busy and trouble.transient else None
-
-    async def run(self, emit: Callable[[bytes], None], control: Callable[[], Request]) -> None:
-        """Raises ProviderError that is the agent's own, InfrastructureError, or Abandoned."""
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(
-                lambda error: isinstance(error, ProviderError) and error.transient
-            ),
-            wait=self._wait_s,
-            stop=self._should_stop,
-            sleep=self._sleep,
-            reraise=True,
-        )
+    async def run(self) -> Attempt:
+        """Raises a ProviderError that is the agent's own, or InfrastructureError."""
         try:
-            async for attempt in retrying:
-                with attempt:
-                    if attempt.retry_state.attempt_number > _FAILURES_BEFORE_CONTROL:
-                        await self._compare_with(control)
-                    await self._attempt(emit, first=attempt.retry_state.attempt_number == 1)
-        except ProviderError as trouble:
-            if failure := await self._blame(trouble, control):
-                raise failure from None
-            self.span.disown()
-            raise
+            while True:
+                await self._pause()
+                attempt = await self._ask()
+                if attempt.error is None:
+                    return attempt
+                if await self._is_agents(attempt, attempt.error):
+                    if isinstance(attempt.error, Unhelpful):
+                        self.span.sent = attempt.began
+                        return attempt
+                    self.span.disown()
+                    raise attempt.error
         finally:
-            self.span.ended = time.monotonic()
+            self.span.ended = clock.now()
+            self.cut()
 
-    async def _attempt(self, emit: Callable[[bytes], None], *, first: bool) -> None:
-        pace = self._upstream.pace
-        while (pause := pace.resume_at - time.monotonic()) > 0:
-            first = False
-            await self._sleep(pause)
-        self.reply = self.request.wire.reply()
-        self.span.sent = self.span.began if first else time.monotonic()
-        self.in_flight = True
+    def cut(self) -> list[Attempt]:
+        """Ends the attempts that are in flight, and returns them, the eldest first."""
+        in_flight, self.in_flight = self.in_flight, {}
+        for task in in_flight:
+            task.cancel()
+        return list(in_flight.values())
+
+    async def _pause(self) -> None:
+        pause_s = self._blame.pause_s(self._failures)
+        while pause_s > 0:
+            self.held_by = self.held_by or self._upstream.pause_reason
+            self._check_wanted(self)
+            began = clock.now()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.wake.wait(), pause_s)
+            self.wake.clear()
+            self._failures.waited_s += clock.now() - began
+            self._check_wanted(self)
+            pause_s = self._blame.pause_s(Failures(waited_s=self._failures.waited_s))  # for others' faults
+
+    async def _ask(self) -> Attempt:
+        """A stall looks the same as deep thought. So silence starts a second attempt, and the first stays."""
+        first = latest = self._start()
+        self.span.sent = first.began if self.held_by else self.span.began
+        silences = 0
+        while True:
+            quiet_since = max(latest.began, *(attempt.heard_at for attempt in self.in_flight.values()))
+            if (left_s := quiet_since + self._upstream.silence_s * 2**silences - clock.now()) <= 0:
+                silences, self.span.sent = silences + 1, None
+                if silences == _SILENCES:
+                    return self._give_up(None)
+                latest = self._start()
+                continue
+            done, _ = await asyncio.wait(self.in_flight, timeout=left_s, return_when=asyncio.FIRST_COMPLETED)
+            for task in done:
+                attempt = task.result()
+                del self.in_flight[task]
+                if attempt.error and self.in_flight:
+                    self._on_fault(attempt, attempt.error, False)
+                    continue
+                if attempt is not first:
+                    self.held_by, self.span.sent = first.error or _silence(first), attempt.began
+                elif silences:
+                    self.span.sent = first.began
+                return self._give_up(attempt)
+
+    def _start(self) -> Attempt:
+        attempt = self._upstream.attempt(self.request)
+        self.in_flight[asyncio.create_task(self._upstream.send(attempt))] = attempt
+        return attempt
+
+    def _give_up(self, outcome: Attempt | None) -> Attempt:
+        """Ends the attempts that are still silent. With no other outcome, the first of them is it."""
+        for attempt in self.cut():
+            attempt.error = _silence(attempt)
+            if outcome:
+                self._on_fault(attempt, attempt.error, False)
+            outcome = outcome or attempt
+        assert outcome
+        return outcome
+
+    async def _is_agents(self, attempt: Attempt, error: ProviderError) -> bool:
+        self._failures.add(error, paid=attempt.reply.begun)
+        self.held_by, self.span.sent = error, None
+        began, is_agents = clock.now(), False
         try:
-            await self._upstream.send(self.request, self.reply, emit)
-        except ProviderError as trouble:
-            self.in_flight, self.trouble = False, trouble
-            if trouble.transient:
-                self.span.sent = None
-            raise
-
-    async def _compare_with(self, control: Callable[[], Request]) -> None:
-        doubtful = self.trouble and not self.trouble.busy
-        self._strikes = self._strikes + 1 if doubtful and not await self._upstream.control(control()) else 0
-
-    def _wait_s(self, state: tenacity.RetryCallState) -> float:
-        assert self.trouble
-        wait_s = self.trouble.retry_after_s or _BACKOFF(state)
-        if self.trouble.status == 429:
-            pace, pause_s = self._upstream.pace, min(wait_s, self._model.provider.patience_s)
-            pace.resume_at = max(pace.resume_at, time.monotonic() + pause_s)
-        return wait_s
-
-    def _should_stop(self, state: tenacity.RetryCallState) -> bool:
-        assert self.trouble
-        patience_s = self._model.provider.patience_s
-        if not self._upstream.has_answered:
-            patience_s = min(patience_s, _FIRST_PATIENCE_S.get(self.trouble.status, patience_s))
-        waited_s = time.monotonic() - self.span.began
-        return self._strikes >= _STRIKES or waited_s + state.upcoming_sleep > patience_s
-
-    async def _sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self.abandon.wait(), seconds)
-        if self.abandon.is_set():
-            raise Abandoned
-
-    async def _blame(
-        self, trouble: ProviderError, control: Callable[[], Request]
-    ) -> InfrastructureError | None:
-        if (size := trouble.beyond_quota) and size <= (
-            await asyncio.to_thread(context_window, self._model) or 0
-        ):
-            return InfrastructureError(
-                f"{self._model.id}: the account's rate limit is below the model's window ({trouble}). "
-                "Raise it, or set context_window= below it",
-                retry=False,
-            )
-        # An output cap beyond the model's window is reported as an overflow too.
-        if (trouble.overflow and not self._is_first) or self._strikes >= _STRIKES:
-            return None
-        if trouble.status == 402 or (trouble.busy and trouble.transient):
-            return failure_from(trouble, self._model)
-        verdict = await self._upstream.control(control())
-        # A provider that is too busy for the control request has still read and refused the agent's.
-        if verdict and verdict.transient and not trouble.transient:
-            if trouble.out_of_credit or trouble.status == 401 or not self._upstream.has_answered:
-                return failure_from(verdict, self._model)
-            return None
-        return failure_from(verdict, self._model) if verdict else None
+            is_agents = await self._blame.is_agents(self._failures)
+        finally:
+            self._failures.waited_s += clock.now() - began
+            self._on_fault(attempt, error, is_agents)
+        return is_agents
 
 
-class AccountFailure(InfrastructureError):
-    """No call to this model can succeed until the user acts."""
-
-
-def failure_from(trouble: ProviderError, model: Model) -> InfrastructureError:
-    settings = f"providers.{model.provider_name}"
-    if trouble.out_of_credit:
-        return AccountFailure(f"{model.id}: the account is out of credit ({trouble})", retry=False)
-    if trouble.bad_key:
-        source = model.provider.api_key_env or f"the variable that {settings}.api_key_env names"
-        message = f"{model.id}: the provider refused the key ({trouble}). Check {source}"
-        return AccountFailure(message, retry=False)
-    if trouble.transient:
-        where = f". Check {settings}.base_url" if trouble.status == UNREACHABLE else ""
-        return InfrastructureError(f"{model.id}: the provider stayed unavailable ({trouble}){where}")
-    return InfrastructureError(
-        f"{model.id}: the provider refuses even a one-line request ({trouble}). "
-        f"Check the model's name, its settings and {settings}.base_url",
-        retry=False,
-    )
+def _silence(attempt: Attempt) -> Silence:
+    return Silence(f"the model said nothing for {clock.now() - attempt.heard_at:.0f} s")

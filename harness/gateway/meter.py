@@ -2,24 +2,23 @@
 
 import json
 import math
-import time
 from dataclasses import replace
 
-from harness.gateway.call import Call
+from harness import clock
 from harness.gateway.prices import Tariff
+from harness.gateway.provider.attempt import Attempt
 from harness.records.events import Called
 from harness.wire.base import Message, Tokens
 
 _CHARACTERS_PER_TOKEN = 4
 
 
-def measure(call: Call, round_number: int, tariff: Tariff | None) -> Called:
-    request, reply, span = call.request, call.reply, call.span
+def measure(attempt: Attempt, round_number: int, tariff: Tariff | None, backoff_s: float = 0.0) -> Called:
+    request, reply = attempt.request, attempt.reply
     reported = reply.tokens()
     final = reported if reply.finish_reason else None  # a broken stream has at most counted its input
-    charged = final or _estimate(call, reported)
+    charged = final or _estimate(attempt, reported)
     cost = tariff.cost(charged, reply) if tariff else None
-    sent = span.sent or span.began
     return Called(
         round=round_number,
         protocol=request.wire.name,
@@ -33,17 +32,19 @@ def measure(call: Call, round_number: int, tariff: Tariff | None) -> Called:
         cost_usd=cost if final else None,
         charged_tokens=charged.input + charged.output + charged.cache_write,
         charged_usd=cost or 0.0,
-        latency_s=(span.ended or time.monotonic()) - sent,
-        backoff_s=sent - span.began,
+        latency_s=clock.now() - attempt.began,
+        backoff_s=backoff_s,
         finish_reason=reply.finish_reason,
     )
 
 
-def _estimate(call: Call, reported: Tokens | None) -> Tokens:
-    output = _guess([call.reply.message])
+def _estimate(attempt: Attempt, reported: Tokens | None) -> Tokens:
+    output = _guess([attempt.reply.message])
     if reported:
         return replace(reported, output=max(output, reported.output))
-    return Tokens(_guess([*call.request.history, Message("system", json.dumps(call.request.tools))]), output)
+    return Tokens(
+        _guess([*attempt.request.history, Message("system", json.dumps(attempt.request.tools))]), output
+    )
 
 
 def _guess(messages: list[Message]) -> int:

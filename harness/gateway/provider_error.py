@@ -9,7 +9,7 @@ from harness.text import storable
 from harness.wire.base import Json, mapping, number
 from harness.wire.sse import json_object
 
-UNREACHABLE = 599  # stands for no HTTP answer at all
+NO_ANSWER = 599  # stands for an answer that has no status of its own: none at all, or a broken one
 
 _OVERFLOW = re.compile(
     r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum prompt length"
@@ -43,16 +43,16 @@ class ProviderError(Exception):
 
     @staticmethod
     def status_of(error: Json) -> int:
-        if 400 <= (code := number(error.get("code")) or 0) < UNREACHABLE:
+        if 400 <= (code := number(error.get("code")) or 0) < NO_ANSWER:
             return code
         name = f"{error.get('code')} {error.get('type')}"
-        return next((status for pattern, status in _STATUS_BY_NAME if re.search(pattern, name)), 500)
+        return next((status for pattern, status in _STATUS_BY_NAME if re.search(pattern, name)), 502)
 
     def __str__(self) -> str:
         error = (json_object(self.text) or {}).get("error")
         message = " ".join(str(mapping(error).get("message") or error or self.text).split())[:400]
         message = storable(message)
-        return message if self.status == UNREACHABLE else f"HTTP {self.status}: {message}"
+        return message if self.status in (200, NO_ANSWER) else f"HTTP {self.status}: {message}"
 
     @property
     def overflow(self) -> bool:
@@ -70,17 +70,33 @@ class ProviderError(Exception):
 
     @property
     def bad_key(self) -> bool:
-        return self.status in (401, 403) or bool(_BAD_KEY.search(self.text))
+        return self.status == 401 or bool(_BAD_KEY.search(self.text))
 
     @property
-    def busy(self) -> bool:
-        """About the provider's load, so a small request that gets through proves nothing."""
-        return self.status in (429, 503, 529)
+    def may_pass(self) -> bool:
+        """It says nothing about the request, so a small request that gets through proves nothing."""
+        by_status = self.status in (408, 409, 425, 429, 498, 499) or self.status >= 500
+        return (by_status or self.retry_after_s > 0) and not self.overflow
 
-    @property
-    def transient(self) -> bool:
-        may_pass = self.status in (408, 409, 429) or self.status >= 500
-        return may_pass and not (self.overflow or self.out_of_credit)
+
+class NoConnection(ProviderError):
+    """Nothing answers at the address, or something that is not a model's server."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(NO_ANSWER, text)
+
+
+class Silence(ProviderError):
+    def __init__(self, text: str) -> None:
+        super().__init__(NO_ANSWER, text)
+
+
+class Unhelpful(ProviderError):
+    """A whole reply that is empty or was stopped by a filter. It is the model's own only if it recurs."""
+
+    def __init__(self, text: str, *, empty: bool) -> None:
+        super().__init__(200, text)
+        self.empty = empty
 
 
 def _retry_after_s(headers: Mapping[str, str], text: str) -> float:

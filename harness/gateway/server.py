@@ -1,10 +1,10 @@
-"""The gateway's HTTP side: which paths exist, and how answers and refusals reach an agent."""
+"""The gateway's HTTP side: which paths exist, and whose run a request belongs to."""
 
 import asyncio
-import json
 import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -12,13 +12,13 @@ import aiohttp
 from aiohttp import web
 
 from harness.budget import Limits
+from harness.gateway.delivery import deliver, error_response
 from harness.gateway.prices import Tariff, tariff_of
-from harness.gateway.provider_error import UNREACHABLE, ProviderError
+from harness.gateway.provider.upstream import Pace, Upstream
 from harness.gateway.request import Request, prepare
 from harness.gateway.session import Refused, Session
-from harness.gateway.upstream import Pace, Upstream
 from harness.models import Model
-from harness.records.events import Called
+from harness.records.events import Called, Faulted
 from harness.scripted.server import ScriptedProvider
 from harness.wire import FORMATS, find_route
 from harness.wire.base import Forbidden, Format
@@ -26,9 +26,7 @@ from harness.wire.listener import Listener
 from harness.wire.sse import json_object
 
 MAX_REQUEST_BYTES = 32 * 2**20
-# An unstreamed call is silent for as long as the model thinks.
-_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15, sock_read=3600)
-_ERROR_KINDS = {402: "billing_error", 404: "not_found_error", 413: "request_too_large"}
+_TIMEOUT = aiohttp.ClientTimeout(total=None, sock_connect=15)  # A call keeps its own watch on silence.
 
 
 class Gateway:
@@ -64,7 +62,7 @@ class Gateway:
         *,
         allow_web: bool,
         calls_file: Path,
-        record: Callable[[Called], None],
+        record: Callable[[Called | Faulted], None],
     ) -> Session:
         if (priced_as := model.model_dump_json()) not in self._tariffs:
             self._tariffs[priced_as] = asyncio.create_task(asyncio.to_thread(tariff_of, model))
@@ -105,25 +103,23 @@ class Gateway:
         token, _, path = http.path[1:].partition("/")
         session, route = self._sessions.get(f"/{token}"), find_route(f"/{path}")
         if session is None or route is None:
-            return _error(FORMATS[0], 404, "the gateway serves no such path")
+            return error_response(FORMATS[0], 404, "the gateway serves no such path")
         wire, groups = route
         if http.method != "POST":  # 426 makes clients that try a WebSocket first fall back at once
-            return _error(wire, 426 if "upgrade" in http.headers else 405, "the gateway takes POST only")
+            return error_response(
+                wire, 426 if "upgrade" in http.headers else 405, "the gateway takes POST only"
+            )
         try:
             async with session.slots:
                 session.check_open()
                 request = await _read(http, session, wire, groups)
-                return await (_count if request.count_only else _relay)(http, session, request)
+                answer = asyncio.create_task(session.answer(request))
+                return await deliver(http, request, answer, partial(session.owe, request))
         except Refused as refusal:
-            return _error(wire, 402, str(refusal))
+            return error_response(wire, 402, str(refusal))
         except Forbidden as forbidden:
             session.note(f"the gateway turned down a request ({forbidden})")
-            return _error(wire, forbidden.status, str(forbidden))
-        except ProviderError as trouble:
-            status = 502 if trouble.status == UNREACHABLE else trouble.status
-            if json_object(trouble.text) is None:
-                return _error(wire, status, trouble.text)
-            return web.json_response(text=trouble.text, status=status)
+            return error_response(wire, forbidden.status, str(forbidden))
 
 
 async def _read(http: web.BaseRequest, session: Session, wire: Format, route: dict[str, str]) -> Request:
@@ -140,47 +136,6 @@ async def _read(http: web.BaseRequest, session: Session, wire: Format, route: di
         raise too_large from None
     except (ValueError, RecursionError, web.RequestPayloadError):
         raise Forbidden("the request is not valid JSON") from None
-
-
-async def _count(http: web.BaseRequest, session: Session, request: Request) -> web.StreamResponse:
-    parts: list[bytes] = []
-    await session.upstream.send(request, request.wire.reply(), parts.append)
-    return web.json_response(body=b"".join(parts))
-
-
-async def _relay(http: web.BaseRequest, session: Session, request: Request) -> web.StreamResponse:
-    # The queue lets the provider be read to the end however slow the agent is, or if it has gone.
-    parts: asyncio.Queue[bytes | None] = asyncio.Queue()
-    call, task = await session.admit(request, parts.put_nowait)
-
-    def finish(_: object) -> None:
-        parts.put_nowait(None)
-        if not task.cancelled():
-            task.exception()  # marks it as seen, in case nobody is listening
-
-    task.add_done_callback(finish)
-    try:
-        if (part := await parts.get()) is None:
-            raise Refused("the round is over") if task.cancelled() else task.exception() or Refused()
-        if not request.stream:
-            return web.json_response(body=part)
-        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
-        await response.prepare(http)
-        while part is not None:
-            await response.write(part)
-            part = await parts.get()
-        if not (call.reply.finish_reason or call.reply.error) and http.transport:
-            http.transport.close()  # a stream that broke must not look finished
-        return response
-    except ConnectionError:
-        return web.Response()
-    finally:
-        call.abandon.set()
-
-
-def _error(wire: Format, status: int, message: str) -> web.Response:
-    body = wire.error(status, _ERROR_KINDS.get(status, "invalid_request_error"), message)
-    return web.json_response(text=json.dumps(body), status=status, headers={"x-should-retry": "false"})
 
 
 def _keepalive_socket(address: aiohttp.AddrInfoType) -> socket.socket:

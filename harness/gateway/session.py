@@ -2,29 +2,33 @@
 
 import asyncio
 import secrets
-import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from harness import clock
 from harness.budget import Limits, StopReason, Used
 from harness.errors import InfrastructureError
 from harness.gateway.backoff import Span, held_up_s
-from harness.gateway.call import Abandoned, AccountFailure, Call, failure_from
+from harness.gateway.blame import Blame
+from harness.gateway.call import Call
 from harness.gateway.call_log import CallLog
 from harness.gateway.meter import measure
 from harness.gateway.prices import Tariff
-from harness.gateway.provider_error import ProviderError
-from harness.gateway.request import Request, control_request
-from harness.gateway.upstream import Upstream
+from harness.gateway.provider.attempt import Attempt
+from harness.gateway.provider.upstream import Upstream
+from harness.gateway.provider_error import ProviderError, Unhelpful
+from harness.gateway.request import Request
 from harness.models import Model
-from harness.records.events import Called
-from harness.wire.base import Access, Format
+from harness.records.events import Called, Faulted
+from harness.wire.base import Access
 
 DRAIN_S = 120.0
 MAX_PARALLEL_CALLS = 64
 _BACKOFF_PER_TIME_LIMIT = 4
-_CLOSING_S = 1.0
+_COUNT_ATTEMPTS = 3
 _MAX_INCIDENTS = 10
+_MAX_UNHEARD = 8
 
 
 class Refused(Exception):
@@ -39,7 +43,7 @@ class Session:
         *,
         allow_web: bool,
         calls_file: Path,
-        record: Callable[[Called], None],
+        record: Callable[[Called | Faulted], None],
         upstream: Upstream,
         tariff: Awaitable[Tariff | None],
         may_spend: Callable[[], bool],
@@ -47,7 +51,6 @@ class Session:
     ) -> None:
         self.path = "/" + secrets.token_hex(16)
         self.model = model
-        self.upstream = upstream
         self.used = Used()
         self.over = asyncio.Event()
         self.cut_by: StopReason | None = None
@@ -56,6 +59,7 @@ class Session:
         self.before_call: Callable[[], Awaitable[None]] | None = None
         self.incidents: list[str] = []  # this round's requests that were turned down, for the user to see
         self.slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
+        self._upstream, self._blame = upstream, Blame(model, upstream)
         self._log = CallLog(calls_file)
         self._allow_web = allow_web
         self._limits = limits
@@ -66,54 +70,56 @@ class Session:
         self._on_close = on_close
         self._round = 0
         self._round_ended: float | None = 0.0
-        self._calls: dict[Call, asyncio.Task[None]] = {}
+        self._calls: dict[Call, asyncio.Task[Attempt]] = {}
         self._spans: list[Span] = []
-        self._was_parallel = False  # in this round; only then can the agent have caused a rate limit
-        self._proven: tuple[Format, bool] | None = None  # a format that has worked, and whether with tools
-        self._left_in_doubt: Request | None = None  # the latest call, if it got no whole answer
-        self._let_down: ProviderError | None = None  # why not, if that is beyond doubt the provider's doing
+        self._unheard: deque[tuple[Call, asyncio.Task[Attempt]]] = deque(maxlen=_MAX_UNHEARD)
+        self._owed: tuple[Request, ProviderError] | None = None  # a refusal that came too late to be sent
+        self._discarded_usd = 0.0
+        self._is_closed = False
 
     @property
     def backoff_s(self) -> float:
-        """Capped, since an agent's other processes work on while one of its calls waits."""
-        waited_s = held_up_s(self._spans, self._round_ended or time.monotonic())
-        if self._limits.timeout_s is None:
-            return waited_s
-        cap_s = max(self.model.provider.patience_s, _BACKOFF_PER_TIME_LIMIT * self._limits.timeout_s)
-        return min(waited_s, cap_s)
+        """The time in this round that the provider's faults took. It is final only after `end_round`."""
+        return held_up_s(self._spans, self._round_ended or clock.now())
 
     def begin_round(self, number: int, used: Used) -> None:
         self._log.begin_round(number)
         self._round, self._round_ended, self.used = number, None, used
-        self.cut_by, self.cancelled, self.failure, self._left_in_doubt = None, False, None, None
-        self._spans, self.incidents, self._was_parallel, self._let_down = [], [], False, None
+        self.cut_by, self.cancelled, self.failure, self._owed = None, False, None, None
+        self._spans, self.incidents = [], []
+        self._unheard.clear()
+        self._blame.has_worked |= used.turns > 0
         self.over.clear()
-        self.upstream.on_failure.add(self._fail)
-        if self.upstream.failure:
-            self._fail(self.upstream.failure)
+        self._upstream.on_failure.add(self._fail)
+        if self._upstream.failure:
+            self._fail(self._upstream.failure)
 
     async def end_round(self) -> None:
+        """Sets `failure` if the agent stopped, or was stopped, while the provider owed it a reply."""
         self._stop_admitting()
+        if self._owed:
+            self._let_down(self._owed[1])
+        for call in self._calls:
+            self._leave(call)
         if tasks := list(self._calls.values()):
             await asyncio.wait(tasks, timeout=DRAIN_S)
+            while any(map(self._may_have_stalled, self._calls)):
+                await asyncio.wait(self._calls.values(), timeout=1)
             self._cut_calls()
             await asyncio.wait(tasks)
-        # An agent that gave up on a provider that is down has not failed its task.
-        request, self._left_in_doubt = self._left_in_doubt, None
-        if request and not (self.failure or self.cut_by):
-            certain = None if self._was_parallel else self._let_down
-            trouble = certain or await self.upstream.control(self._control(request))
-            if trouble and not (trouble.status == 429 and self._was_parallel):
-                self._fail(failure_from(trouble, self.model))
+
+    async def wait_for_provider(self) -> None:
+        """For a parked run: returns once the provider answers. Raises InfrastructureError(retry=False)."""
+        await self._blame.wait_for_provider()
 
     def close(self) -> None:
         self._stop_admitting()
         self._cut_calls()
+        self._is_closed = True
         self._on_close(self)
 
     def access(self) -> Access:
-        # An agent can name a reply before its stream has closed.
-        return Access(self._allow_web, self._log.ids.union(*(call.reply.ids for call in self._calls)))
+        return Access(self._allow_web, self._log.ids)
 
     def note(self, incident: str) -> None:
         if incident not in self.incidents and len(self.incidents) < _MAX_INCIDENTS:
@@ -125,20 +131,60 @@ class Session:
         if self.failure:
             raise Refused("the model's provider is not available")
 
-    async def admit(self, request: Request, emit: Callable[[bytes], None]) -> tuple[Call, asyncio.Task[None]]:
-        """Start a call as a task of its own, which outlives the agent's connection."""
+    async def answer(self, request: Request) -> Attempt:
+        """A whole reply. Raises Refused, or a ProviderError that is the agent's own.
+
+        Cancelling this means that the agent has hung up. The call goes on, since it is paid for either way,
+        and a client that timed out gets its answer by asking again.
+        """
+        if request.count_only:
+            return await self._count(request)
+        owed, self._owed = self._owed, None
+        if owed and _is_same(owed[0], request):
+            raise owed[1]
+        if unheard := next((pair for pair in self._unheard if _is_same(pair[0].request, request)), None):
+            self._unheard.remove(unheard)
+        call, task = unheard or await self._admit(request)
+        call.has_listener = True
+        try:
+            await asyncio.wait([task])
+        except asyncio.CancelledError:
+            self._unheard.append((call, task))
+            self._leave(call)
+            raise
+        if task.cancelled():
+            raise Refused("the round is over")
+        return task.result()
+
+    def owe(self, request: Request, refusal: ProviderError) -> None:
+        self._owed = request, refusal
+
+    async def _count(self, request: Request) -> Attempt:
+        for _ in range(_COUNT_ATTEMPTS):
+            attempt = await self._upstream.send_briefly(request)
+            if attempt.error is None:
+                return attempt
+            if not attempt.error.may_pass:
+                break
+        raise attempt.error or AssertionError()
+
+    async def _admit(self, request: Request) -> tuple[Call, asyncio.Task[Attempt]]:
         self._tariff = await asyncio.shield(self._tariff_lookup)
-        # An agent can act on a stream's last event before the stream closes and the call is charged.
-        if closing := [task for call, task in self._calls.items() if call.reply.finish_reason]:
-            await asyncio.wait(closing, timeout=_CLOSING_S)
         self._check_budget()
         while len(self._calls) >= self._room():
             await asyncio.wait(self._calls.values(), return_when=asyncio.FIRST_COMPLETED)
             self._check_budget()
-        self._was_parallel |= bool(self._calls)
-        call = Call(request, self.model, self.upstream, is_first=not self.used.turns)
-        task = self._calls[call] = asyncio.create_task(self._play(call, emit))
-        task.add_done_callback(lambda _: self._calls.pop(call, None))
+        call = Call(
+            request, self._upstream, self._blame, on_fault=self._note_fault, check_wanted=self._check_wanted
+        )
+        task = self._calls[call] = asyncio.create_task(self._play(call))
+
+        def forget(_: object) -> None:
+            self._calls.pop(call, None)
+            if not task.cancelled():
+                task.exception()  # marks it as seen, in case nobody is listening
+
+        task.add_done_callback(forget)
         return call, task
 
     def _room(self) -> int:
@@ -157,84 +203,111 @@ class Session:
             self.over.set()
             raise Refused("the sweep's cost cap is spent")
 
-    async def _play(self, call: Call, emit: Callable[[bytes], None]) -> None:
+    def _check_wanted(self, call: Call) -> None:
+        """Between attempts."""
+        assert call.held_by
+        if not call.has_listener:
+            self._leave(call)
+        self._check_budget()
+        # The agent's other processes work on while it waits, so a round cannot wait without end.
+        timeout_s, cap_usd = self._limits.timeout_s or float("inf"), self._limits.max_cost_usd
+        if self.backoff_s > max(self.model.provider.patience_s, _BACKOFF_PER_TIME_LIMIT * timeout_s):
+            raise self._blame.outage(call.held_by)
+        if cap_usd and self._discarded_usd and self.used.cost_usd + self._discarded_usd >= cap_usd:
+            raise InfrastructureError(
+                f"{self.model.id}: with ${self._discarded_usd:.2f} paid for broken replies, the run has "
+                f"reached its cost cap ({call.held_by}). Resume the sweep to go on",
+                retry=False,
+            )
+
+    async def _play(self, call: Call) -> Attempt:
         try:
-            try:
-                await self._forward(call, emit)
-            finally:
-                self._account(call)
-        except (Refused, ProviderError):
+            if self.before_call:
+                await self.before_call()
+                self._check_budget()
+            self._blame.note_request(call.request)
+            call.span = Span()
+            self._spans.append(call.span)
+            attempt = await call.run()
+            self._blame.note_reply(call.request)
+            self._charge(call, attempt)
+            if not call.has_listener:
+                self._leave(call)
+            return attempt
+        except Refused:
+            raise
+        except ProviderError as refusal:
+            self.note(f"the provider turned down a request ({refusal})")
             raise
         except InfrastructureError as failure:
             self._fail(failure)
             raise Refused("the model's provider is not available") from None
         except Exception as error:
-            self._fail(InfrastructureError(f"the gateway could not handle a call: {error!r}"))
+            self._fail(InfrastructureError(f"the gateway could not handle a call: {error!r}", retry=False))
             raise Refused("the gateway has failed") from None
         finally:
             del self._calls[call]
 
-    async def _forward(self, call: Call, emit: Callable[[bytes], None]) -> None:
-        if self.before_call:
-            await self.before_call()
-            self._check_budget()
-        call.span = Span()
-        self._spans.append(call.span)
-        turns_before, self._let_down = self.used.turns, None
-        try:
-            await call.run(emit, lambda: self._control(call.request))
-            if self._round_ended is None:  # Later, it is not why the agent stopped.
-                self._let_down = call.broken_off
-        except Abandoned:
-            self._left_in_doubt = call.request
-            if call.trouble and call.trouble.busy:
-                self._let_down = call.trouble
-            elif call.trouble:
-                call.span.disown()  # nothing has shown that the request was sound
-            raise Refused("the round is over") from None
-        except InfrastructureError as failure:
-            if failure.retry and call.trouble and call.trouble.busy and self.used.turns > turns_before:
-                raise call.trouble from None  # the run's other calls took what the provider had to give
-            raise
-        except ProviderError as trouble:
-            # Until the model has spoken, a complaint about a value that the user set is the user's to hear.
-            if not self.used.turns and self.model.temperature is not None and "temperature" in str(trouble):
-                message = f"{self.model.id}: this agent's requests cannot take a temperature ({trouble})"
-                raise InfrastructureError(message, retry=False) from None
-            self.note(f"the provider turned down a request ({trouble})")
-            raise
-
-    def _account(self, call: Call) -> None:
-        if not call.in_flight:
-            return
-        call.in_flight = False
-        called = measure(call, self._round, self._tariff)
+    def _charge(self, call: Call, attempt: Attempt) -> None:
+        backoff_s = (call.span.sent or attempt.began) - call.span.began
+        called = measure(attempt, self._round, self._tariff, backoff_s)
         self.used += called.charge
-        self._left_in_doubt = None if called.finish_reason else call.request
-        self._proven = self._proven or (call.request.wire, bool(call.request.tools))
         self._record(called)
-        self._log.add(called, call.request, call.reply)
+        self._log.add(called, call.request, attempt.reply)
 
-    def _control(self, failed: Request) -> Request:
-        wire, tools = self._proven or (failed.wire, bool(failed.tools))
-        return control_request(wire, self.model, tools=tools)
+    def _note_fault(self, attempt: Attempt, error: ProviderError, passed_on: bool) -> None:
+        if self._is_closed:
+            return
+        empty = isinstance(error, Unhelpful) and error.empty
+        self._record(Faulted(round=self._round, words=str(error), empty=empty, passed_on=passed_on))
+        if not (passed_on and isinstance(error, Unhelpful)):
+            self._discard(attempt)
+
+    def _discard(self, attempt: Attempt) -> None:
+        if attempt.reply.begun or attempt.reply.tokens():
+            called = measure(attempt, self._round, self._tariff).model_copy(update={"discarded": True})
+            self._discarded_usd += called.charged_usd
+            self._record(called)
+
+    def _leave(self, call: Call) -> None:
+        """The agent no longer waits for this call."""
+        call.has_listener = False
+        if call.held_by:
+            self._let_down(call.held_by)
+
+    def _let_down(self, error: ProviderError) -> None:
+        if not (self.cut_by or self.cancelled):
+            self._fail(self._blame.outage(error))
+
+    def _may_have_stalled(self, call: Call) -> bool:
+        """Only the call's outcome can tell whether the round's last minutes were the agent's to spend."""
+        ended = self._round_ended or 0.0
+        is_writing = any(attempt.heard_at > max(ended, attempt.began) for attempt in call.in_flight.values())
+        return not (is_writing or self.failure or self.cut_by or self.cancelled)
 
     def _fail(self, failure: InfrastructureError) -> None:
-        self.failure = self.failure or failure
+        if self.failure is None or (self.failure.retry and not failure.retry):
+            self.failure = failure
         self.over.set()
         for call in self._calls:
-            call.abandon.set()
-        if isinstance(failure, AccountFailure):
-            self.upstream.fail(failure)
+            call.wake.set()
 
     def _stop_admitting(self) -> None:
-        self._round_ended = self._round_ended or time.monotonic()
-        self.upstream.on_failure.discard(self._fail)
+        self._round_ended = self._round_ended or clock.now()
+        self._upstream.on_failure.discard(self._fail)
         for call in self._calls:
-            call.abandon.set()
+            call.wake.set()
 
     def _cut_calls(self) -> None:
-        for task in self._calls.values():
+        """Records them now, while the caller's journal is still open."""
+        for call, task in self._calls.items():
             task.cancel()
-        for call in self._calls:
-            self._account(call)  # now, while the caller's journal is still open
+            for index, attempt in enumerate(call.cut()):
+                if index or self.failure:
+                    self._discard(attempt)
+                else:
+                    self._charge(call, attempt)
+
+
+def _is_same(one: Request, other: Request) -> bool:
+    return (one.wire, one.stream, one.body) == (other.wire, other.stream, other.body)

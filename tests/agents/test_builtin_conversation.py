@@ -126,10 +126,11 @@ async def test_a_prompt_that_can_never_fit_ends_the_round(rig):
 
 
 @pytest.mark.parametrize("protocol", ["responses", "messages"])
-async def test_a_broken_stream_is_asked_for_again_but_not_for_ever(rig, protocol):
-    agent = Agent(rig, protocol, {"turns": [{"shell": "half a command", "drop": True}]})
+async def test_half_a_reply_is_never_acted_on(rig, protocol):
+    script = {"turns": [{"shell": "half a command", "drop": True}]}
+    agent = Agent(rig, protocol, script, provider={"patience_s": 0.2})
     await agent.play("The task")
-    assert (len(agent.run.calls), agent.commands) == (3, [])
+    assert (agent.run.calls, agent.commands, agent.run.session.failure.retry) == ([], [], True)
 
 
 async def test_anthropic_is_asked_to_cache_the_conversation(rig):
@@ -158,8 +159,10 @@ async def test_odd_replies_are_answered_and_reasoning_goes_back(rig):
     bodies = []
 
     async def provider(request):
+        if "connection check" in await request.text():
+            return web.json_response({"choices": [{"message": {"content": "OK"}}]})
         bodies.append(await request.json())
-        message, reason = replies.pop(0)
+        message, reason = replies.pop(0) if replies[1:] else replies[0]
         return web.json_response({"choices": [{"message": message, "finish_reason": reason}]})
 
     async with Listener(provider, 2**20) as server:
@@ -177,7 +180,8 @@ async def test_odd_replies_are_answered_and_reasoning_goes_back(rig):
 async def test_reasoning_items_go_back_in_the_shape_that_openai_takes(rig):
     thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
     call = {"type": "function_call", "call_id": "c", "name": "bash", "arguments": '{"command": "ls"}'}
-    outputs, bodies = [[thought | {"status": "completed"}, call, thought], []], []
+    done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    outputs, bodies = [[thought | {"status": "completed"}, call, thought], [done]], []
 
     async def provider(request):
         bodies.append(await request.json())

@@ -1,6 +1,7 @@
 """A gateway, a scripted provider behind it, and the providers' official clients in front."""
 
-from contextlib import AsyncExitStack
+import asyncio
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
 import aiohttp
@@ -16,6 +17,7 @@ from harness.gateway.session import Session
 from harness.models import Model, Provider
 from harness.records.layout import RunFolder
 from harness.scripted.server import ScriptedProvider
+from harness.wire.listener import Listener
 
 KEY = "q7Zr/made-up+0123456789"
 KEY_VARIABLE = "MADE_UP_API_KEY"
@@ -36,12 +38,35 @@ def plain_request(protocol, prompt="hi"):
     return {"model": "asked", "input" if protocol == "responses" else "messages": history}
 
 
+@asynccontextmanager
+async def serving(handler):
+    async with Listener(handler, 2**20) as server:
+        yield {"base_url": f"http://127.0.0.1:{server.port}/v1", "patience_s": 0.5}
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.005)
+
+
 @dataclass
 class Run:
     rig: "Rig"
     session: Session
     folder: RunFolder
-    calls: list = field(default_factory=list)
+    events: list = field(default_factory=list)
+
+    @property
+    def calls(self):
+        return [event for event in self.events if event.event == "called" and not event.discarded]
+
+    @property
+    def discarded(self):
+        return [event for event in self.events if event.event == "called" and event.discarded]
+
+    @property
+    def faults(self):
+        return [event for event in self.events if event.event == "faulted"]
 
     @property
     def url(self):
@@ -131,12 +156,12 @@ class Rig:
         defaults = {"base_url": self.provider.base_url, "api_key_env": KEY_VARIABLE, "protocols": PROTOCOLS}
         model = Model(id=id, provider=Provider(**defaults | (provider or {})), **settings)
         self._runs += 1
-        folder, calls = RunFolder(self.folder / "runs" / (run_id or str(self._runs))), []
+        folder, events = RunFolder(self.folder / "runs" / (run_id or str(self._runs))), []
         session = self.gateway.open(
-            model, Limits(**limits or {}), allow_web=web, calls_file=folder.calls, record=calls.append
+            model, Limits(**limits or {}), allow_web=web, calls_file=folder.calls, record=events.append
         )
         session.begin_round(round, Used())
-        return Run(self, session, folder, calls)
+        return Run(self, session, folder, events)
 
     @property
     def last_body(self):

@@ -1,8 +1,8 @@
 import asyncio
 
-import aiohttp
 import pytest
-from gateway.gateway_rig import API_ERRORS, PATHS, PROTOCOLS, plain_request
+from aiohttp import web
+from gateway.gateway_rig import API_ERRORS, PATHS, PROTOCOLS, plain_request, serving, until
 
 from harness.budget import Limits, StopReason, Used
 from harness.gateway import session as session_module
@@ -66,43 +66,63 @@ async def test_missing_usage_is_null_and_an_estimate_is_charged(rig, protocol, s
 
 
 @every_protocol
-async def test_a_stream_that_the_provider_drops_is_unknown_not_zero(rig, protocol):
-    run = rig.open({"turns": [{"text": "half of this", "drop": True}]}, price=PRICE)
-    with pytest.raises(aiohttp.ClientPayloadError):
-        async with stream_request(run, protocol) as response:
-            await response.read()
+async def test_a_reply_that_the_provider_drops_is_spend_but_not_against_the_limits(rig, protocol):
+    script = {"turns": [{"text": "half of this", "drop": True}]}
+    run = rig.open(script, price=PRICE, provider={"patience_s": 0.1})
+    async with stream_request(run, protocol) as response:
+        assert (response.status, "half" in await response.text()) == (402, False)
     await run.session.end_round()
-    [call] = run.calls
+    call = run.discarded[0]
     assert (call.output_tokens, call.cost_usd, call.finish_reason) == (None, None, None)
-    assert call.charged_tokens > 0
-    assert "broke off" in str(run.session.failure)
+    assert call.charged_usd > 0
+    assert (run.session.used, run.session.failure.retry) == (Used(), True)
+
+
+async def asked(run, protocol="chat"):
+    """A streamed call that has reached the provider."""
+
+    async def ask():
+        async with stream_request(run, protocol) as response:
+            return await response.read()
+
+    asking = asyncio.create_task(ask())
+    await until(lambda: run.rig.provider.requests)
+    return asking
 
 
 @every_protocol
-async def test_a_stream_is_unbuffered_and_counted_after_the_agent_hangs_up(rig, protocol):
+async def test_a_stream_is_counted_after_the_agent_hangs_up(rig, protocol):
     run = rig.open({"turns": [{"text": "slowly", "chunk_delay_s": 0.1}]})
-    async with stream_request(run, protocol) as response:
-        assert await response.content.readany()
-        assert not run.calls
-        response.close()
+    (await asked(run, protocol)).cancel()
     await run.session.end_round()
     assert [(call.input_tokens, call.output_tokens) for call in run.calls] == [(100, 20)]
+    assert run.session.failure is None
 
 
 async def test_closing_records_what_is_in_flight_at_once(rig):
     run = rig.open({"turns": [{"text": "never ends", "chunk_delay_s": 60}]})
-    async with stream_request(run, "chat"):
-        run.session.close()
-        assert len(run.calls) == 1
-    await asyncio.sleep(0.01)
+    asking = await asked(run)
+    run.session.close()
     assert len(run.calls) == 1
+    await asking
+    assert len(run.events) == 1
 
 
 async def test_the_wait_for_calls_in_flight_is_bounded(rig, monkeypatch):
+    async def endless(request):
+        response = web.StreamResponse()
+        await response.prepare(request)
+        rig.provider.requests.append(request)
+        while True:
+            await response.write(b'data: {"choices": [{"delta": {"content": "and on"}}]}\n\n')
+            await asyncio.sleep(0.01)
+
     monkeypatch.setattr(session_module, "DRAIN_S", 0.05)
-    run = rig.open({"turns": [{"text": "never ends", "chunk_delay_s": 60}]})
-    async with stream_request(run, "chat"):
+    async with serving(endless) as provider:
+        run = rig.open(provider=provider | {"patience_s": 60})
+        asking = await asked(run)
         await run.session.end_round()
+        await asking
     assert [call.output_tokens for call in run.calls] == [None]
     assert run.session.used.tokens > 0
     assert run.session.failure is None

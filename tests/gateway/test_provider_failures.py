@@ -1,35 +1,21 @@
 import asyncio
 import socket
 import time
-from contextlib import asynccontextmanager, suppress
 from email.utils import formatdate
 
-import aiohttp
 import pytest
 from aiohttp import web
-from gateway.gateway_rig import API_ERRORS, KEY, KEY_VARIABLE, PROTOCOLS
+from gateway.gateway_rig import API_ERRORS, KEY, KEY_VARIABLE, PROTOCOLS, serving, until
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.budget import Used
 from harness.gateway.backoff import Span, held_up_s
 from harness.gateway.provider_error import ProviderError
-from harness.wire.listener import Listener
 
 every_protocol = pytest.mark.parametrize("protocol", PROTOCOLS)
 ANSWER = {"choices": [{"message": {"content": "hi"}, "finish_reason": "stop"}]}
 SOON = 0.02
-
-
-@asynccontextmanager
-async def serving(handler):
-    async with Listener(handler, 2**20) as server:
-        yield {"base_url": f"http://127.0.0.1:{server.port}/v1", "patience_s": 0.5}
-
-
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.005)
 
 
 @every_protocol
@@ -70,7 +56,7 @@ async def test_running_out_of_credit_stops_every_run_of_that_model(rig):
         assert "out of credit" in str(session.failure)
         assert (session.failure.retry, session.over.is_set(), session.cut_by) == (False, True, None)
     assert (await idle.post())[0] == 402
-    assert len(rig.provider.requests) == 5
+    assert sum(not seen.is_control for seen in rig.provider.requests) == 5
     assert (await other_model.post())[0] == 200
 
 
@@ -109,21 +95,28 @@ async def test_a_key_in_a_reply_is_hidden(rig, protocol, stream):
     assert KEY not in run.folder.calls.read_text()
 
 
-async def test_a_request_that_crashes_the_provider_is_the_agents_and_stops_no_clock(rig):
-    run = rig.open({"turns": [{"status": 500, "retry_after_s": SOON}]})
-    assert (await run.post())[0] == 500
+async def test_a_request_that_crashes_the_provider_is_the_agents_only_after_a_parking(rig):
+    script = {"scenes": [{"prompt": "odd", "turns": [{"status": 500}]}]}
+    run = rig.open(script, provider={"patience_s": 0.6})
+    assert [(await run.post(say=say))[0] for say in ("plain", "odd")] == [200, 402]
+    await run.session.end_round()
+    await run.session.wait_for_provider()
+    run.session.begin_round(2, run.session.used)
+    assert (await run.post(say="odd"))[0] == 500
     await run.session.end_round()
     assert (run.session.failure, run.session.backoff_s) == (None, 0)
 
 
-async def test_hanging_up_on_such_a_request_stops_no_clock_either(rig):
-    run = rig.open({"turns": [{"status": 500, "retry_after_s": 5}]})
+@pytest.mark.parametrize("status", [429, 500])
+async def test_hanging_up_on_a_call_that_is_held_up_parks_the_run_at_once(rig, status):
+    run = rig.open({"turns": [{"status": status, "retry_after_s": 100}]})
     posting = asyncio.create_task(run.post())
-    await until(lambda: run.session.backoff_s > 0.05)
+    await until(lambda: run.faults)
     posting.cancel()
-    await until(lambda: run.session.backoff_s == 0)
+    await run.session.over.wait()
     await run.session.end_round()
-    assert run.session.failure is None
+    assert f"HTTP {status}" in str(run.session.failure)
+    assert run.session.failure.retry
 
 
 @pytest.mark.parametrize("status", [400, 429, 500])
@@ -156,13 +149,6 @@ async def test_a_provider_that_stays_down_is_an_error_worth_retrying(rig, status
     assert run.session.failure.retry
     assert run.session.over.is_set()
     assert rig.open(provider={"patience_s": 0.3}).session.failure is None
-
-
-async def test_a_call_crowded_out_by_the_runs_own_calls_is_no_error(rig):
-    script = {"scenes": [{"prompt": "big", "turns": [{"status": 429, "retry_after_s": SOON}]}]}
-    run = rig.open(script, provider={"patience_s": 0.4})
-    answers = await asyncio.gather(run.post(say="big"), run.post())
-    assert ([status for status, _ in answers], run.session.failure) == ([429, 200], None)
 
 
 async def test_an_agent_that_gives_up_during_an_outage_is_not_scored(rig):
@@ -293,12 +279,12 @@ async def test_an_error_at_the_head_of_a_stream_is_retried(rig, protocol, events
     assert [call.charged_tokens for call in run.calls] == [120]
 
 
-async def test_back_off_stops_the_clock_only_up_to_a_cap(rig):
-    script = {"turns": [{"errors": [503] * 3, "retry_after_s": 0.04}]}
-    run = rig.open(script, limits={"timeout_s": 0.01}, provider={"patience_s": 0.5})
-    for prompt in "abcde":
-        await run.post(say=prompt)
-    assert run.session.backoff_s == 0.5
+async def test_a_round_that_has_waited_for_too_long_in_all_is_parked(rig):
+    script = {"turns": [{"errors": [503] * 3, "retry_after_s": 0.1}]}
+    run = rig.open(script, limits={"timeout_s": 0.01}, provider={"patience_s": 1})
+    statuses = [(await run.post(say=prompt))[0] for prompt in "abcde"]
+    assert (statuses[0], statuses[-1], run.session.failure.retry) == (200, 402, True)
+    assert run.session.backoff_s > 1
 
 
 def test_retry_after_is_read_in_each_form():
@@ -326,42 +312,6 @@ def test_back_off_is_the_time_when_calls_wait_and_none_is_answered(calls, now):
         for tick in range(now)
     )
     assert held_up_s([Span(*call) for call in calls], now) == expected
-
-
-async def test_giving_up_on_a_rate_limit_is_not_scored_although_a_small_request_passes(rig):
-    run = rig.open({"turns": [{"status": 429, "retry_after_s": 100}]})
-    posting = asyncio.create_task(run.post())
-    await until(lambda: rig.provider.requests and run.session.backoff_s > 0.05)
-    posting.cancel()
-    await run.session.end_round()
-    assert "HTTP 429" in str(run.session.failure)
-    assert run.session.failure.retry
-
-
-@pytest.mark.parametrize(
-    ("ending", "asks_again", "is_error"),
-    [
-        ("", False, True),
-        ('data: {"error": {"type": "overloaded_error"}}\n\n', False, True),
-        ('data: {"error": {"type": "overloaded_error"}}\n\n', True, False),
-        ('data: {"error": {"code": 500, "message": "Failed to parse the tool call"}}\n\n', False, False),
-    ],
-)
-async def test_a_round_that_ends_on_a_reply_that_the_provider_broke_off(rig, ending, asks_again, is_error):
-    async def breaking(request):
-        if not (await request.json()).get("stream"):
-            return web.json_response(ANSWER)
-        begun = 'data: {"choices": [{"delta": {"content": "I"}}]}\n\n'
-        return web.Response(text=begun + ending, content_type="text/event-stream")
-
-    async with serving(breaking) as provider:
-        run = rig.open(provider=provider)
-        with suppress(aiohttp.ClientError):
-            await run.post(stream=True)
-        if asks_again:
-            await run.post()
-        await run.session.end_round()
-    assert bool(run.session.failure and run.session.failure.retry) == is_error
 
 
 @pytest.mark.parametrize("status", [413, 429])

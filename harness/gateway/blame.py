@@ -1,0 +1,202 @@
+"""Whose fault a failed attempt is. Nothing else in the gateway decides that.
+
+A fault is the provider's until there is evidence that it is the agent's or the user's. The evidence comes
+from asking again, and from the control request: one line, with the user's model and settings and nothing of
+the agent's. A provider's words can shorten the search, but words that nobody knows never lead to a score.
+"""
+
+import asyncio
+import random
+from dataclasses import dataclass
+
+from harness import clock
+from harness.errors import InfrastructureError
+from harness.gateway.prices import context_window
+from harness.gateway.provider.upstream import Upstream
+from harness.gateway.provider_error import NoConnection, ProviderError, Silence, Unhelpful
+from harness.gateway.request import Request, control_request
+from harness.models import Model
+
+REFUSALS_AS_EVIDENCE = 5  # alike and in a row, with control requests answered in between
+_CONTROLS_AS_EVIDENCE = 3
+_MAX_PAID_FAILURES = 8  # of one call, before its run is parked
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 20.0
+_THROTTLE_S = 90.0  # Some word a limit per minute as others do an empty account. Only time tells them apart.
+_FIRST_CONTACT_S = 5.0  # An address that has never answered is more likely wrong than down.
+
+
+@dataclass
+class Failures:
+    """Those of one call so far."""
+
+    latest: ProviderError | None = None
+    count: int = 0
+    alike: int = 0  # the latest, and those like it just before
+    paid: int = 0
+    waited_s: float = 0.0  # between attempts: the time that a model took is not patience
+    previous_was_answered: bool | None = None  # the run's previous request, when it was sent again
+
+    def add(self, error: ProviderError, *, paid: bool) -> None:
+        same = self.latest is not None and self.latest.status == error.status
+        self.latest, self.alike = error, self.alike + 1 if same else 1
+        self.count += 1
+        self.paid += paid
+
+
+class Blame:
+    """One run's view of its provider."""
+
+    def __init__(self, model: Model, upstream: Upstream) -> None:
+        self.has_worked = False  # with this run's settings
+        self._model, self._upstream = model, upstream
+        self._patience_s = model.provider.patience_s
+        self._control: Request | None = None
+        self._last_answered: Request | None = None
+        self._out_since: float | None = None  # when the run was first parked since its last reply
+        self._was_parked_on_a_crash = False
+
+    def note_request(self, request: Request) -> None:
+        """Control requests keep to the format that has worked, so that trying another proves nothing."""
+        if self._last_answered is None:
+            self._control = control_request(request.wire, self._model, tools=bool(request.tools))
+
+    def note_reply(self, request: Request) -> None:
+        self.note_request(request)
+        self.has_worked, self._last_answered, self._out_since = True, request, None
+
+    async def is_agents(self, failures: Failures) -> bool:
+        """False: ask again. Raises InfrastructureError if the run must be parked, or cannot go on."""
+        error = failures.latest
+        assert error
+        if (size := error.beyond_quota) and size <= (
+            await asyncio.to_thread(context_window, self._model) or 0
+        ):
+            advice = "Raise it, or set context_window= below it"
+            raise self._lasting(f"the account's rate limit is below the model's window ({error}). {advice}")
+        if error.overflow and self.has_worked:  # At first, it may be the user's output cap that does not fit.
+            return True
+        if error.may_pass:
+            await self._rule_out_lasting(error, failures)
+            return await self._crashes_the_provider(error, failures)
+        if failures.alike in (1, REFUSALS_AS_EVIDENCE - 1) and await self._ask_control():
+            failures.alike = 0
+            return False
+        if error.status == 402:  # There is credit for one line, but not for this.
+            if failures.waited_s >= min(self._patience_s / 2, _THROTTLE_S):
+                raise self._lasting(f"the account is out of credit ({error})")
+            return False
+        if not (error.overflow or failures.alike >= REFUSALS_AS_EVIDENCE):
+            return False
+        if not self.has_worked and self._model.temperature is not None and "temperature" in str(error):
+            raise self._lasting(f"this agent's requests cannot take a temperature ({error})")
+        return True
+
+    def pause_s(self, failures: Failures) -> float:
+        """Before the next attempt. Raises InfrastructureError if that is too long to keep a container for."""
+        error, pause_s = failures.latest, 0.0
+        if error:
+            pause_s = error.retry_after_s or self._backoff_s(failures)
+            if error.retry_after_s or error.status == 429:
+                self._upstream.pause(pause_s, error)
+        pause_s = max(pause_s, self._upstream.pause_s)
+        # A refusal is settled within a few attempts, however little patience there is.
+        is_settling = error and not error.may_pass and failures.alike == failures.count
+        is_spent = failures.waited_s + pause_s > self._patience_s or failures.paid >= _MAX_PAID_FAILURES
+        if isinstance(error, Silence) or (is_spent and not is_settling):
+            self._was_parked_on_a_crash |= bool(error and error.status == 500)
+            raise self.outage(error or self._upstream.pause_reason)
+        return pause_s
+
+    def outage(self, error: ProviderError) -> InfrastructureError:
+        """The agent is owed a reply that it cannot be given now."""
+        return InfrastructureError(f"{self._model.id}: the provider stayed unavailable ({error})")
+
+    async def wait_for_provider(self) -> None:
+        if self._control is None:
+            return
+        self._out_since = min(self._out_since or clock.now(), self._upstream.down_since or clock.now())
+        provider, error = self._model.provider, None
+        has_answered = self.has_worked or self._upstream.has_answered
+        patience_s = provider.outage_patience_s or self._patience_s * (30 if has_answered else 1)
+        while clock.now() + self._upstream.pause_s - self._out_since <= patience_s:
+            if self._upstream.failure:
+                raise self._upstream.failure
+            error = await self._upstream.look_again(self._control)
+            if error is None or not (error.may_pass or await self._ask_control()):
+                return
+        why = error or (self._upstream.pause_reason if self._upstream.pause_s else "it answers only one line")
+        raise self._lasting(
+            f"the provider is unavailable for longer than {self._settings}.outage_patience_s, "
+            f"{patience_s:g} s ({why}). Resume the sweep when it is back"
+        )
+
+    def _backoff_s(self, failures: Failures) -> float:
+        assert failures.latest
+        tries = failures.count if failures.latest.may_pass or not failures.alike else failures.alike
+        longest_s = min(_LONGEST_PAUSE_S, self._patience_s / 12)
+        return min(_FIRST_PAUSE_S * 2.0 ** min(tries - 1, 20), longest_s) * random.uniform(1, 1.25)
+
+    async def _ask_control(self) -> ProviderError | None:
+        """Returns a fault that may pass. Raises InfrastructureError if the user has to act."""
+        assert self._control
+        error = await self._upstream.control(self._control)
+        for _ in range(_CONTROLS_AS_EVIDENCE - 1):
+            if error and not error.may_pass:
+                error = await self._upstream.look_again(self._control)
+        if error is None or error.may_pass or isinstance(error, Unhelpful):
+            return error
+        if error.out_of_credit:
+            raise self._close_account(f"the account is out of credit ({error})")
+        if error.bad_key or (error.status == 403 and not self._upstream.has_answered):
+            source = self._model.provider.api_key_env or f"the credentials of {self._settings}"
+            raise self._close_account(f"the provider refused the key ({error}). Check {source}")
+        if self.has_worked:  # The name and the settings are known to be good.
+            return error
+        raise self._lasting(
+            f"the provider refuses even a one-line request ({error}). "
+            f"Check the model's name, its settings and {self._settings}.base_url"
+        )
+
+    async def _rule_out_lasting(self, error: ProviderError, failures: Failures) -> None:
+        """Two faults look as if they may pass, and do not."""
+        assert self._control
+
+        def has_lasted(seconds: float) -> bool:
+            return failures.waited_s >= min(self._patience_s / 2, seconds)
+
+        if error.out_of_credit and not error.retry_after_s and has_lasted(_THROTTLE_S):
+            control = await self._upstream.control(self._control)
+            if control and control.out_of_credit:
+                raise self._close_account(f"the account is out of credit ({error})")
+        is_new = not (self.has_worked or self._upstream.has_answered)
+        if isinstance(error, NoConnection) and is_new and has_lasted(_FIRST_CONTACT_S):
+            control = await self._upstream.control(self._control)
+            if isinstance(control, NoConnection):
+                raise self._lasting(f"no model answers ({error}). Check {self._settings}.base_url")
+
+    async def _crashes_the_provider(self, error: ProviderError, failures: Failures) -> bool:
+        """Some servers answer 500 to a conversation that they cannot parse.
+
+        A provider in trouble often still answers one line, so this takes more than a control request: the
+        fault has outlasted a parking, and the run's own previous request is answered again while it lasts.
+        """
+        has_lasted = self._was_parked_on_a_crash and failures.waited_s >= self._patience_s / 2
+        if not (error.status == 500 and has_lasted and failures.alike == failures.count):
+            return False
+        if failures.previous_was_answered is None and self._last_answered:
+            replayed = await self._upstream.send_briefly(self._last_answered)
+            failures.previous_was_answered = replayed.error is None
+            return False  # The provider may have just come back.
+        return bool(failures.previous_was_answered)
+
+    @property
+    def _settings(self) -> str:
+        return f"providers.{self._model.provider_name}"
+
+    def _lasting(self, message: str) -> InfrastructureError:
+        return InfrastructureError(f"{self._model.id}: {message}", retry=False)
+
+    def _close_account(self, message: str) -> InfrastructureError:
+        failure = InfrastructureError(f"{self._model.id}: {message}", retry=False)
+        self._upstream.fail(failure)
+        return failure
