@@ -4,8 +4,7 @@ import textwrap
 import time
 from collections.abc import Iterator
 
-from harness.records.calls import Tail
-from harness.records.conversation import ConversationReader, Turn, passages
+from harness.records.conversation import ConversationReader, Tail, Turn, passages
 from harness.records.events import Event, Finished, Judged, Probed, RoundStarted, Started, Worked
 from harness.records.journal import parse_event
 from harness.records.layout import RunFolder

@@ -11,11 +11,10 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 
 from harness.gateway.request import Request
-from harness.records.calls import read_calls
+from harness.records.conversation import read_calls
 from harness.records.events import Called
 from harness.schema import digest
 from harness.wire.base import Json, Message, Reply
@@ -39,9 +38,9 @@ class CallLog:
             {
                 "called": called.model_dump(),
                 "new": {
-                    key: asdict(sent) for key, sent in _keyed(request.history) if key not in self._stored_in
+                    key: sent.stored() for key, sent in _keyed(request.history) if key not in self._stored_in
                 },
-                "reply": asdict(reply.message),
+                "reply": reply.message.stored(),
                 "tools": {key: tool for key, tool in tools.items() if key not in self._stored_in},
                 "removed": request.removed,
                 "ids": sorted(reply.ids),

@@ -12,9 +12,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
-from harness.records.calls import Tail
 from harness.records.events import Called
 from harness.records.layout import RunFolder
 from harness.wire.base import Json
@@ -84,6 +84,28 @@ class Passage:
     kind: Literal["system", "user", "result", "reasoning", "agent", "call"]
     title: str
     text: str
+
+
+class Tail:
+    """The whole lines that a file has gained since the last look."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        if self._path.exists():
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        return
+                    self._offset += len(line)
+                    yield line
+
+
+def read_calls(path: Path) -> Iterator[Json]:
+    """Skips a line that a crash has torn."""
+    return filter(None, map(json_object, Tail(path)))
 
 
 class ConversationReader:

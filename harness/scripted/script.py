@@ -12,6 +12,8 @@
         turns:
           - shell: make test            # sent as whichever shell tool the request offers
           - {text: Looking., shell: ls, repeat: true}       # this turn from here on, without end
+          - {reasoning: Both at once., shell: [ls, pwd]}    # signed reasoning, and parallel calls
+          - calls: [{name: Read, arguments: {file_path: a.png}}]    # any tool; free text if a string
       - turns:                          # with no condition: matches anything
           - errors: [429, 429, 500]     # the answers to this turn's first three attempts
             retry_after_s: 1
@@ -29,13 +31,14 @@ matches, the model says "Done.". A request that offers no shell tool gets a turn
 import re
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from harness.errors import BadInput
 from harness.schema import Strict, parse
-from harness.wire.base import Message
+from harness.wire.conversation import Message
 
 # Some agents add notes of their own to tool results. Those are not prompts.
 _AGENT_NOTE = re.compile(r"<system-reminder>.*?</system-reminder>", re.DOTALL)
@@ -49,9 +52,16 @@ class Usage(Strict):
     reasoning: NonNegativeInt = 0
 
 
+class Call(Strict):
+    name: str
+    arguments: dict[str, Any] | str = Field(default_factory=dict)
+
+
 class Turn(Strict):
     text: str = ""
-    shell: str | None = None
+    reasoning: str = ""
+    shell: str | list[str] | None = None
+    calls: list[Call] = Field(default_factory=list)
     repeat: bool = False
     usage: Usage | None = None
     delay_s: NonNegativeFloat | None = None

@@ -8,7 +8,6 @@ with ScriptedProvider(folder).in_thread() as provider:              # beside a b
 """
 
 import asyncio
-import json
 import random
 import secrets
 import threading
@@ -24,13 +23,14 @@ from aiohttp import web
 
 from harness.errors import BadInput
 from harness.schema import digest
-from harness.scripted.replies import RENDERERS, Answer
 from harness.scripted.script import Script, Turn, load_script
-from harness.scripted.shell_tools import shell_call
+from harness.scripted.shell_tools import shell_call, tool_call
 from harness.wire import find_route
-from harness.wire.base import CONTROL_PROMPT, Format, Json, Message, mapping, string
+from harness.wire.base import CONTROL_PROMPT, Format, Json, string
+from harness.wire.conversation import Answer, Message, Tokens
 from harness.wire.listener import Listener
 from harness.wire.sse import json_object
+from harness.wire.translation import DIALECTS
 
 # mini-swe-agent takes no plain text for an answer, and says in its prompt that this command ends its work.
 _SUBMIT = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
@@ -53,7 +53,7 @@ class Seen:
         return [message.text for message in self.history] == [CONTROL_PROMPT]
 
 
-class _Failure(Exception):
+class Failure(Exception):
     def __init__(self, status: int, message: str = "", retry_after_s: float | None = None) -> None:
         super().__init__(message or "scripted failure")
         self.status = status
@@ -101,12 +101,11 @@ class ScriptedProvider(Listener):
         key = headers.get("x-api-key") or headers.get("x-goog-api-key") or headers.get("authorization", "")
         try:
             if self._key not in (None, key.removeprefix("Bearer ")):
-                raise _Failure(401, "Incorrect API key")
+                raise Failure(401, "Incorrect API key")
             if groups.get("count"):
-                size = _size(seen.history)
-                return web.json_response({"totalTokens" if wire.name == "gemini" else "input_tokens": size})
+                return web.json_response(DIALECTS[wire.name].write_count(_size(seen.history)))
             turn = self._choose(name, seen)
-        except _Failure as failure:
+        except Failure as failure:
             seen.status = failure.status
             kind = _ERROR_KINDS.get(
                 seen.status, "api_error" if seen.status >= 500 else "invalid_request_error"
@@ -114,37 +113,34 @@ class ScriptedProvider(Listener):
             error = wire.error(seen.status, kind, f"{failure} (key: {key})" if key else str(failure))
             return web.json_response(error, status=seen.status, headers=failure.headers)
         await asyncio.sleep(turn.delay_s or 0)
-        whole, events = RENDERERS[wire.name](_compose(turn, name, wire, seen))
-        if groups.get("stream") or body.get("stream"):
-            if wire.name == "chat" and not mapping(body.get("stream_options")).get("include_usage"):
-                events = [event for event in events if event["choices"]]
-            chunks = [_encode(event) for event in events] + [b"data: [DONE]\n\n"] * (wire.name == "chat")
-            return await self._send(http, turn, chunks, "text/event-stream")
-        return await self._send(http, turn, [json.dumps(whole).encode()], "application/json")
+        stream = bool(groups.get("stream") or body.get("stream"))
+        written = DIALECTS[wire.name].write_reply(_compose(turn, name, wire, seen), _halves)
+        chunks = written.chunks(stream=stream, unasked=wire.unasked(body))
+        return await self._send(http, turn, chunks, "text/event-stream" if stream else "application/json")
 
     def _choose(self, name: str, seen: Seen) -> Turn:
         if name not in self._scripts:
             try:
                 script = load_script(self._folder, name)
             except BadInput as error:
-                raise _Failure(404, str(error)) from None
+                raise Failure(404, str(error)) from None
             self._scripts[name] = script, random.Random(script.faults.seed if script.faults else 0)
         script, dice = self._scripts[name]
         if (outage := script.outage) and self._answered[name] >= outage.after:
-            raise _Failure(outage.status, retry_after_s=outage.retry_after_s)
+            raise Failure(outage.status, retry_after_s=outage.retry_after_s)
         if (faults := script.faults) and dice.random() < faults.share:
-            raise _Failure(faults.status, retry_after_s=faults.retry_after_s)
+            raise Failure(faults.status, retry_after_s=faults.retry_after_s)
         if seen.is_control:
             return Turn(text="OK", usage=None)
         if script.context_window and (size := _size(seen.history)) > script.context_window:
-            raise _Failure(400, f"prompt is too long: {size} tokens > {script.context_window} maximum")
+            raise Failure(400, f"prompt is too long: {size} tokens > {script.context_window} maximum")
         turn = script.next_turn(seen.history)
         if turn.status:
-            raise _Failure(turn.status, turn.text, turn.retry_after_s)
+            raise Failure(turn.status, turn.text, turn.retry_after_s)
         if turn.errors:
             self._attempts[asked := digest(name, repr(seen.history))] += 1
             if self._attempts[asked] <= len(turn.errors):
-                raise _Failure(turn.errors[self._attempts[asked] - 1], retry_after_s=turn.retry_after_s)
+                raise Failure(turn.errors[self._attempts[asked] - 1], retry_after_s=turn.retry_after_s)
         self._answered[name] += 1
         self.served.update({"calls": 1} | (turn.usage.model_dump() if turn.usage else {}))
         return turn
@@ -162,17 +158,26 @@ class ScriptedProvider(Listener):
         return response
 
 
+def signature_of(reasoning: str) -> str:
+    return digest("signed", reasoning)
+
+
 def _compose(turn: Turn, name: str, wire: Format, seen: Seen) -> Answer:
-    command = turn.shell
-    if command is None and any(_SUBMIT in message.text for message in seen.history[:2]):
-        command = _SUBMIT
-    call = None if command is None else shell_call(wire.tools(seen.body), command)
-    return Answer(secrets.token_hex(8), name, turn.text or ("" if call else "Done."), call, turn.usage)
+    commands = [turn.shell] if isinstance(turn.shell, str) else turn.shell or []
+    if not (commands or turn.calls) and any(_SUBMIT in message.text for message in seen.history[:2]):
+        commands = [_SUBMIT]
+    tools = wire.tools(seen.body)
+    calls = list(filter(None, (shell_call(tools, command) for command in commands)))
+    calls += [tool_call(tools, call.name, call.arguments) for call in turn.calls if tools]
+    for call in calls:
+        call.id = f"{'toolu' if wire.name == 'messages' else 'call'}_{secrets.token_hex(8)}"
+    message = Message("assistant", turn.text or ("" if calls else "Done."), turn.reasoning, calls)
+    tokens = Tokens(**turn.usage.model_dump()) if turn.usage else None
+    return Answer(secrets.token_hex(8), name, message, tokens, signature=signature_of(turn.reasoning))
 
 
-def _encode(event: Json) -> bytes:
-    name = f"event: {event['type']}\n" if "type" in event else ""
-    return f"{name}data: {json.dumps(event)}\n\n".encode()
+def _halves(text: str) -> list[str]:
+    return [half for half in (text[: len(text) // 2], text[len(text) // 2 :]) if half]
 
 
 def _size(history: list[Message]) -> int:

@@ -7,6 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from harness.models import Model, Protocol
+from harness.wire.conversation import Media
+from harness.wire.conversation import Message as Message
+from harness.wire.conversation import Tokens as Tokens
+from harness.wire.conversation import ToolCall as ToolCall
 
 Json = dict[str, Any]
 
@@ -26,32 +30,6 @@ class Forbidden(Exception):
     def __init__(self, message: str, status: int = 400) -> None:
         super().__init__(message)
         self.status = status
-
-
-@dataclass
-class ToolCall:
-    id: str = ""
-    name: str = ""
-    arguments: str = ""
-
-
-@dataclass
-class Message:
-    role: str  # system, user, assistant or tool
-    text: str = ""
-    reasoning: str = ""
-    tool_calls: list[ToolCall] = field(default_factory=list)
-    answers: str = ""  # the id of the call that a tool message answers, or else the tool's name
-
-
-@dataclass(frozen=True)
-class Tokens:
-    input: int  # fresh input only
-    output: int  # reasoning included
-    cache_read: int = 0
-    cache_write: int = 0
-    cache_write_1h: int = 0  # the part of cache_write that is kept longer, at a higher price
-    reasoning: int | None = None
 
 
 @dataclass
@@ -246,10 +224,34 @@ def objects(value: object, skip: tuple[str, ...] = ()) -> Iterator[Json]:
 
 
 def text_of(content: object) -> str:
-    """A string, or a list of parts with a mark in place of each that is not text."""
+    return message_of("", content).text
+
+
+def message_of(role: str, content: object) -> Message:
+    """From a string or a list of parts, as OpenAI's formats and Anthropic's have them."""
     if isinstance(content, str):
-        return content
-    return "\n".join(
-        string(part["text"]) if "text" in part else string(part.get("refusal")) or f"[{part.get('type')}]"
-        for part in mappings(content)
+        return Message(role, content)
+    return Message.of(role, [_part(part) for part in mappings(content)])
+
+
+def _part(part: Json) -> str | Media:
+    """A part that is neither text nor media leaves a mark."""
+    if "text" in part:
+        return string(part["text"])
+    kind, source, file = (
+        string(part.get("type")),
+        mapping(part.get("source")),
+        mapping(part.get("file")) or part,
     )
+    media_type = "image/png" if "image" in kind else "application/pdf"
+    if source.get("type") == "base64":
+        return Media(string(source.get("media_type")), string(source.get("data")))
+    image = mapping(part.get("image_url")).get("url") or part.get("image_url")
+    if url := string(image or source.get("url") or file.get("file_url")):
+        return Media.at(url, media_type)
+    if data := string(file.get("file_data")):
+        return Media.at(data, media_type) if ":" in data else Media(media_type, data)
+    if kind == "tool_reference":
+        return f"[the tool {part.get('tool_name')} can now be called]"
+    inner = source.get("data") or source.get("content") or part.get("content") or part.get("refusal")
+    return text_of(inner) or f"[{kind}]"

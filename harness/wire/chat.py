@@ -1,11 +1,13 @@
 """OpenAI Chat Completions, which most other servers speak too."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 
 from harness.models import Model
 from harness.wire import base
-from harness.wire.base import Json, Message, ToolCall, mapping, mappings, string, text_of
+from harness.wire.base import Json, mapping, mappings, string, text_of
+from harness.wire.conversation import Message, Tokens, ToolCall, ToolKind
 
 _FIELDS = base.words("""
     messages stream stream_options tools tool_choice parallel_tool_calls functions function_call
@@ -20,7 +22,8 @@ _FIELDS = base.words("""
 class ChatReply(base.Reply):
     def __init__(self) -> None:
         super().__init__()
-        self._calls: dict[int, ToolCall] = {}
+        self._calls: dict[int, tuple[ToolCall, Json]] = {}
+        self.message.native = [{}]  # what must be sent back beside the text, and then beside each call
 
     def read(self, event: Json) -> None:
         self._note(event)
@@ -34,21 +37,24 @@ class ChatReply(base.Reply):
                 self.finish_reason = self.finish_reason or "stop"
             part = mapping(choice.get("delta") or choice.get("message"))
             self.message.text += text_of(part.get("content")) or string(part.get("refusal"))
-            self.message.reasoning += string(part.get("reasoning_content") or part.get("reasoning"))
+            self.message.reasoning += _reasoning(part)
+            _read_reasoning(part, self.message.native[0])
             for piece in mappings(part.get("tool_calls")):
                 self._read_call(piece, is_whole="message" in choice)
 
     def _read_call(self, piece: Json, *, is_whole: bool) -> None:
         index, more = base.number(piece.get("index")) or 0, _tool_call(piece)
-        call = self._calls.get(index)
+        call, own = self._calls.get(index, (None, {}))
         # Some servers give every call the same index, or none.
         if call is None or is_whole or (more.id and call.id and more.id != call.id):
-            call = self._calls[index] = ToolCall()
+            call, own = self._calls[index] = ToolCall(), {}
             self.message.tool_calls.append(call)
+            self.message.native.append(own)
+        base.put(own, "extra_content", piece.get("extra_content"))  # Gemini's signature
         call.id, call.name = more.id or call.id, more.name or call.name
         call.arguments += more.arguments
 
-    def tokens(self) -> base.Tokens | None:
+    def tokens(self) -> Tokens | None:
         return base.openai_tokens(self.usage, "prompt_tokens", "completion_tokens")
 
 
@@ -93,21 +99,54 @@ class Chat(base.Format):
     def history(self, body: Json) -> Iterator[Message]:
         for message in mappings(body.get("messages")):
             role = string(message.get("role"))
-            yield Message(
-                {"developer": "system", "function": "tool"}.get(role, role),
-                text_of(message.get("content")),
-                tool_calls=[_tool_call(call) for call in mappings(message.get("tool_calls"))],
-                answers=string(message.get("tool_call_id")),
-            )
+            role = {"developer": "system", "function": "tool"}.get(role, role)
+            read = base.message_of(role, message.get("content"))
+            if role == "assistant":
+                read.reasoning = _reasoning(message)
+                read.tool_calls = [_tool_call(call) for call in mappings(message.get("tool_calls"))]
+            read.answers = string(message.get("tool_call_id"))
+            yield read
+
+
+def is_openai(model: Model) -> bool:
+    return model.provider_name == "openai" or bool(
+        re.search(r"openai\.|azure", model.provider.base_url or "")
+    )
 
 
 def _output_cap_field(model: Model) -> str:
     # OpenAI's reasoning models refuse the older name, and several other servers ignore the newer one.
-    at_openai = model.provider_name == "openai" or re.search(r"openai\.|azure", model.provider.base_url or "")
-    return "max_completion_tokens" if at_openai else "max_tokens"
+    return "max_completion_tokens" if is_openai(model) else "max_tokens"
+
+
+def _reasoning(message: Json) -> str:
+    return string(message.get("reasoning_content") or message.get("reasoning"))
+
+
+def _read_reasoning(delta: Json, whole: Json) -> None:
+    """The format has no field for reasoning, so each server has its own."""
+    for name in ("reasoning_content", "reasoning"):
+        if isinstance(text := delta.get(name), str):
+            whole[name] = whole.get(name, "") + text
+    base.put(whole, "extra_content", delta.get("extra_content"))
+    for name in ("reasoning_details", "thinking_blocks"):  # OpenRouter's, and LiteLLM's
+        for piece in mappings(delta.get(name)):
+            blocks = whole.setdefault(name, [])
+            last = blocks[-1] if blocks else {}
+            is_same = last and all(last.get(key) == piece.get(key) for key in ("type", "index"))
+            if not is_same or last.get("signature") or "data" in piece:
+                blocks.append(dict(piece))
+                continue
+            for key, value in piece.items():
+                is_text = key in ("text", "summary", "thinking")
+                last[key] = (
+                    string(last.get(key)) + string(value) if is_text else value or last.get(key, value)
+                )
 
 
 def _tool_call(call: Json) -> ToolCall:
     function = mapping(call.get("function") or call.get("custom"))
-    arguments = string(function.get("arguments") or function.get("input"))
-    return ToolCall(string(call.get("id")), string(function.get("name")), arguments)
+    given = function.get("arguments") or function.get("input")
+    arguments = json.dumps(given) if isinstance(given, dict) else string(given)  # llama.cpp sends objects
+    kind: ToolKind = "free_text" if call.get("custom") else "function"
+    return ToolCall(string(call.get("id")), string(function.get("name")), arguments, kind=kind)

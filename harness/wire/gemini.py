@@ -1,13 +1,14 @@
 """Google's Gemini API. It takes every field in camelCase and in snake_case, so both are looked at."""
 
-import json
 import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
 from harness.models import Model
 from harness.wire import base
-from harness.wire.base import Json, Message, ToolCall, mapping, mappings, number, string
+from harness.wire.base import Json, mapping, mappings, number, string
+from harness.wire.conversation import Media, Message, Tokens, ToolCall
+from harness.wire.sse import json_bytes
 
 _FIELDS = base.words("""
     contents systemInstruction tools toolConfig generationConfig safetySettings generateContentRequest
@@ -31,15 +32,20 @@ class GeminiReply(base.Reply):
             self.finish_reason = string(candidate.get("finishReason")) or self.finish_reason
             if queries := mapping(candidate.get("groundingMetadata")).get("webSearchQueries"):
                 self.web_searches = len(queries)
-            _read_parts(mapping(candidate.get("content")), self.message)
+            parts = mappings(mapping(candidate.get("content")).get("parts"))
+            piece = _message("assistant", parts)
+            self.message.text += piece.text
+            self.message.reasoning += piece.reasoning
+            self.message.tool_calls += piece.tool_calls
+            self.message.native += [part for part in parts if any(part.values())]
 
-    def tokens(self) -> base.Tokens | None:
+    def tokens(self) -> Tokens | None:
         def count(kind: str) -> int:
             return number(self.usage.get(f"{kind}TokenCount")) or 0
 
         if not count("prompt"):
             return None
-        return base.Tokens(
+        return Tokens(
             input=max(0, count("prompt") + count("toolUsePrompt") - count("cachedContent")),
             output=count("candidates") + count("thoughts"),
             cache_read=count("cachedContent"),
@@ -63,15 +69,15 @@ class Gemini(base.Format):
         return {"x-goog-api-key": key} if key else {}
 
     def restrict(self, body: Json, access: base.Access) -> None:
-        access.check_stored(_camel_case(body).get("cachedContent"))
+        access.check_stored(camel_case(body).get("cachedContent"))
         access.keep_fields(body, _FIELDS)
         for counted in mappings(body.get("generateContentRequest")):
             self.restrict(counted, access)
         for tool in (tools := mappings(body.pop("tools", None))):
-            access.keep_fields(_camel_case(tool), _CLIENT_TOOLS, on_web=_WEB_TOOLS)
+            access.keep_fields(camel_case(tool), _CLIENT_TOOLS, on_web=_WEB_TOOLS)
         base.put(body, "tools", [tool for tool in tools if tool] or None)
         for part in base.objects([body.get("contents"), body.get("systemInstruction")], ("args", "response")):
-            uri = _camel_case(part).get("fileUri")
+            uri = camel_case(part).get("fileUri")
             if re.search(r"^(?!https?://)|googleapis\.com", str(uri)):
                 access.check_stored(uri)
             access.check_url(uri)
@@ -81,11 +87,11 @@ class Gemini(base.Format):
             counted["model"] = f"models/{model.name}"
 
     def configure(self, body: Json, model: Model) -> None:
-        config = _camel_case(base.section(body, "generationConfig"))
+        config = camel_case(base.section(body, "generationConfig"))
         base.put(config, "temperature", model.temperature)
         base.put(config, "maxOutputTokens", model.max_output_tokens)
         if level := model.reasoning:
-            thinking = _camel_case(base.section(config, "thinkingConfig"))
+            thinking = camel_case(base.section(config, "thinkingConfig"))
             base.merge(thinking, {"thinkingBudget": None, "thinkingLevel": None})
             if level == "none" or model.name.startswith("gemini-2"):
                 thinking["thinkingBudget"] = base.THINKING_BUDGETS.get(level, 0)
@@ -101,15 +107,13 @@ class Gemini(base.Format):
 
     def history(self, body: Json) -> Iterator[Message]:
         for instruction in mappings(body.get("systemInstruction")):
-            yield _read_parts(instruction, Message("system"), "\n")
+            yield _message("system", mappings(instruction.get("parts")))
         for content in mappings(body.get("contents")):
-            for part in mappings(content.get("parts")):
-                for result in mappings(part.get("functionResponse")):
-                    response = result.get("response")
-                    text = string(mapping(response).get("output")) or json.dumps(response)
-                    yield Message("tool", text, answers=string(result.get("id") or result.get("name")))
-            role = "assistant" if content.get("role") == "model" else "user"
-            message = _read_parts(content, Message(role), "\n")
+            parts = mappings(content.get("parts"))
+            yield from (
+                _result(result) for part in parts for result in mappings(part.get("functionResponse"))
+            )
+            message = _message("assistant" if content.get("role") == "model" else "user", parts)
             if message.text or message.tool_calls:
                 yield message
 
@@ -122,19 +126,42 @@ class Gemini(base.Format):
         return {"error": {"code": status, "message": message, "status": name}}
 
 
-def _read_parts(content: Json, message: Message, separator: str = "") -> Message:
-    for part in mappings(content.get("parts")):
+def _message(role: str, parts: list[Json]) -> Message:
+    content: list[str | Media] = []
+    calls, reasoning = [], ""
+    for part in parts:
         if part.get("thought"):
-            message.reasoning += string(part.get("text"))
-        elif text := string(part.get("text")):
-            message.text += (separator if message.text else "") + text
+            reasoning += string(part.get("text"))
+        elif said := string(part.get("text")) or _media(part):
+            content.append(said)
         for call in mappings(part.get("functionCall")):
-            arguments = json.dumps(call.get("args") or {})
-            message.tool_calls.append(ToolCall(string(call.get("id")), string(call.get("name")), arguments))
+            arguments = json_bytes(mapping(call.get("args"))).decode()
+            calls.append(ToolCall(string(call.get("id")), string(call.get("name")), arguments))
+    message = Message.of(role, content, "" if role == "assistant" else "\n")  # a stream cuts a reply anywhere
+    message.tool_calls, message.reasoning = calls, reasoning
     return message
 
 
-def _camel_case(fields: Json) -> Json:
+def _media(part: Json) -> Media | None:
+    if not (file := mapping(part.get("inlineData") or part.get("fileData"))):
+        return None
+    data = string(file.get("data")).replace("-", "+").replace("_", "/")  # either alphabet may be used
+    return Media(string(file.get("mimeType")), data, string(file.get("fileUri")))
+
+
+def _result(result: Json) -> Message:
+    response = mapping(result.get("response"))
+    lone = response.get("output") or response.get("error") if len(response) == 1 else None
+    media = filter(None, map(_media, mappings(result.get("parts"))))
+    message = Message.of("tool", [string(lone) or json_bytes(response).decode(), *media])
+    message.answers, message.failed = (
+        string(result.get("id") or result.get("name")),
+        bool(response.get("error")),
+    )
+    return message
+
+
+def camel_case(fields: Json) -> Json:
     for key in [key for key in fields if "_" in key]:
         fields[re.sub(r"_(.)", lambda match: match[1].upper(), key)] = fields.pop(key)
     return fields

@@ -1,19 +1,20 @@
 """Anthropic Messages."""
 
-import json
 import re
 from collections.abc import Iterator
 
 from harness.models import Model
 from harness.wire import base
-from harness.wire.base import Json, Message, ToolCall, mapping, mappings, number, string, text_of
+from harness.wire.base import Json, mapping, mappings, number, string, text_of
+from harness.wire.conversation import Message, Tokens, ToolCall
+from harness.wire.sse import json_bytes
 
 _FIELDS = base.words("""
     messages system stream tools tool_choice max_tokens stop_sequences temperature top_p top_k thinking
     output_config output_format cache_control context_management compaction thread metadata model
 """)
 _CLIENT_TOOL = re.compile(r"custom|(bash|text_editor|memory|computer|computer_toolset)_\d+")
-_WEB_TOOL = re.compile(r"web_(search|fetch)_\d+|mcp_toolset")
+WEB_TOOL = re.compile(r"web_(search|fetch)_\d+|mcp_toolset")
 _TAKES_A_BUDGET = re.compile(r"claude-3|claude-[a-z]+-4([-.][015])?(-\d{8}|-latest)?$")
 _LEAST_BUDGET = base.THINKING_BUDGETS["minimal"]
 
@@ -36,11 +37,15 @@ class MessagesReply(base.Reply):
             begun_with = "" if self._open_call.arguments == "{}" else self._open_call.arguments
             self._open_call.arguments = begun_with + string(delta["partial_json"])
         self._read_text(delta)
+        for block in self.message.native[-1:]:  # blocks come one after another
+            for key in delta.keys() & {"text", "thinking", "signature"}:
+                block[key] = string(block.get(key)) + string(delta[key])
         self.begun |= bool(self.finish_reason) or "content_block" in event
         self.web_searches = number(mapping(self.usage.get("server_tool_use")).get("web_search_requests")) or 0
 
     def _read_block(self, block: Json) -> None:
         self._read_text(block)
+        self.message.native.append({key: value for key, value in block.items() if value is not None})
         if string(block.get("type")).endswith("tool_use"):
             self._open_call = _tool_call(block)
             self.message.tool_calls.append(self._open_call)
@@ -49,7 +54,7 @@ class MessagesReply(base.Reply):
         self.message.text += string(piece.get("text"))
         self.message.reasoning += string(piece.get("thinking"))
 
-    def tokens(self) -> base.Tokens | None:
+    def tokens(self) -> Tokens | None:
         # Compaction at the provider is billed, but left out of the top-level counts.
         iterations = mappings(self.usage.get("iterations"))
         parts = [self.usage, *(part for part in iterations if part.get("type") == "compaction")]
@@ -57,7 +62,7 @@ class MessagesReply(base.Reply):
         def total(key: str, among: list[Json] = parts) -> int:
             return sum(number(part.get(key)) or 0 for part in among)
 
-        tokens = base.Tokens(
+        tokens = Tokens(
             input=total("input_tokens"),
             output=total("output_tokens"),
             cache_read=total("cache_read_input_tokens"),
@@ -87,7 +92,7 @@ class Messages(base.Format):
     def restrict(self, body: Json, access: base.Access) -> None:
         def allowed(tool: Json) -> bool:
             kind = str(tool.get("type") or "custom")
-            return bool(_CLIENT_TOOL.fullmatch(kind) or (access.web and _WEB_TOOL.fullmatch(kind)))
+            return bool(_CLIENT_TOOL.fullmatch(kind) or (access.web and WEB_TOOL.fullmatch(kind)))
 
         access.keep_fields(body, _FIELDS, on_web=base.words("mcp_servers"))
         access.keep_tools(body, allowed)
@@ -119,18 +124,26 @@ class Messages(base.Format):
         if system := text_of(body.get("system")):
             yield Message("system", system)
         for message in mappings(body.get("messages")):
-            calls, rest = [], []
-            for block in mappings(message.get("content")):
-                if block.get("type") == "tool_result":
-                    answers = string(block.get("tool_use_id"))
-                    yield Message("tool", text_of(block.get("content")), answers=answers)
-                elif block.get("type") == "tool_use":
+            role, content = string(message.get("role")), message.get("content")
+            calls, reasoning, rest = [], "", []
+            for block in mappings(content):
+                if (kind := block.get("type")) == "tool_result":
+                    result = base.message_of("tool", block.get("content"))
+                    result.answers, result.failed = (
+                        string(block.get("tool_use_id")),
+                        bool(block.get("is_error")),
+                    )
+                    yield result
+                elif kind == "tool_use":
                     calls.append(_tool_call(block))
-                elif block.get("type") not in ("thinking", "redacted_thinking"):
+                elif kind in ("thinking", "redacted_thinking"):
+                    reasoning += string(block.get("thinking"))
+                elif kind not in ("tool_addition", "tool_removal"):
                     rest.append(block)
-            text = string(message.get("content")) or text_of(rest)
-            if text or calls:
-                yield Message(string(message.get("role")), text, tool_calls=calls)
+            read = base.message_of(role, string(content) or rest)
+            read.tool_calls, read.reasoning = calls, reasoning
+            if read.text or calls:
+                yield read
 
     def error(self, status: int, kind: str, message: str) -> Json:
         return {"type": "error", "error": {"type": kind, "message": message}}
@@ -158,4 +171,5 @@ def _set_thinking(body: Json, model: Model, level: str) -> None:
 
 
 def _tool_call(block: Json) -> ToolCall:
-    return ToolCall(string(block.get("id")), string(block.get("name")), json.dumps(block.get("input") or {}))
+    arguments = json_bytes(mapping(block.get("input"))).decode()
+    return ToolCall(string(block.get("id")), string(block.get("name")), arguments)

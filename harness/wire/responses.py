@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 from harness.models import Model
 from harness.wire import base
-from harness.wire.base import Json, Message, ToolCall, mapping, mappings, string, text_of
+from harness.wire.base import Json, mapping, mappings, string, text_of
+from harness.wire.conversation import Message, Tokens, ToolCall, ToolKind
 
+SEARCH_TOOL = "tool_search"
 _FIELDS = base.words("""
     input instructions stream stream_options tools tool_choice parallel_tool_calls max_tool_calls include
     max_output_tokens temperature top_p top_logprobs text reasoning truncation context_management
@@ -15,6 +17,7 @@ _FIELDS = base.words("""
     prompt_cache_options
 """)
 _CLIENT_TOOLS = ("function", "custom", "local_shell", "apply_patch", "computer", "computer_use_preview")
+_TOOL_KINDS: dict[str, ToolKind] = {"custom_tool_call": "free_text", "tool_search_call": "search"}
 _ENDINGS = ("completed", "incomplete")
 
 
@@ -42,13 +45,14 @@ class ResponsesReply(base.Reply):
 
     def _read_item(self, item: Json, *, streamed: bool) -> None:
         self.ids.add(string(item.get("id")))
+        self.message.native.append(item)
         self.web_searches += item.get("type") == "web_search_call"
         if part := _message(item):
             self.message.text += "" if streamed else part.text
             self.message.reasoning += part.reasoning
             self.message.tool_calls += part.tool_calls
 
-    def tokens(self) -> base.Tokens | None:
+    def tokens(self) -> Tokens | None:
         return base.openai_tokens(self.usage, "input_tokens", "output_tokens")
 
 
@@ -103,6 +107,11 @@ class Responses(base.Format):
         return [tool for holder in holders for tool in mappings(holder.get("tools"))]
 
 
+def has_reasoning(model: Model) -> bool:
+    """Models without it refuse a request for it."""
+    return not model.name.startswith(("gpt-3", "gpt-4"))
+
+
 def _restrict_tools(holder: Json, access: base.Access) -> None:
     def allowed(tool: Json) -> bool:
         kind = string(tool.get("type"))
@@ -123,13 +132,24 @@ def _message(item: Json) -> Message | None:
     kind, call_id = string(item.get("type")), string(item.get("call_id"))
     if kind == "reasoning":
         return Message("assistant", reasoning=text_of(item.get("content") or item.get("summary")))
+    if kind == "tool_search_output":
+        found = (
+            tool for group in mappings(item.get("tools")) for tool in mappings(group.get("tools") or group)
+        )
+        names = ", ".join(string(tool.get("name")) for tool in found)
+        return Message("tool", f"Tools that can now be called: {names or 'none'}", answers=call_id)
     if kind.endswith("_output"):
-        return Message("tool", text_of(item.get("output")), answers=call_id)
+        result = base.message_of("tool", item.get("output"))
+        result.answers = call_id
+        return result
     if kind.endswith("_call"):
         given = item.get("arguments") or item.get("input") or item.get("action") or item.get("operation")
-        call = ToolCall(call_id, string(item.get("name")) or kind, string(given) or json.dumps(given or {}))
+        tool_kind = _TOOL_KINDS.get(kind, "function")
+        name = SEARCH_TOOL if tool_kind == "search" else string(item.get("name")) or kind
+        arguments = string(given) or json.dumps(given or {})
+        call = ToolCall(call_id, name, arguments, string(item.get("namespace")), tool_kind)
         return Message("assistant", tool_calls=[call])
     if "content" in item:
-        role = string(item.get("role"))
-        return Message("system" if role == "developer" else role, text_of(item["content"]))
+        role = string(item.get("role")) or "user"
+        return base.message_of("system" if role == "developer" else role, item["content"])
     return None

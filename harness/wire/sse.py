@@ -34,6 +34,12 @@ def payload(event: bytes) -> dict[str, Any] | None:
     return json_object(b"\n".join(line[5:] for line in lines if line.startswith(b"data:")))
 
 
+def event_bytes(event: dict[str, Any]) -> bytes:
+    name = f"event: {event['type']}\n" if "type" in event else ""
+    # Escaped, since some clients take a line separator of Unicode's for the end of a line.
+    return f"{name}data: {json.dumps(event)}\n\n".encode()
+
+
 def json_object(text: bytes | str) -> dict[str, Any] | None:
     # The first is twice as fast on a long history, but refuses half a surrogate pair, which agents do send.
     for parse in (pydantic_core.from_json, json.loads):

@@ -1,10 +1,12 @@
+import json
+
 import openai
 import pytest
 
 from harness.scripted.script import Script
 from harness.scripted.server import ScriptedProvider
-from harness.scripted.shell_tools import ShellCall, shell_call
-from harness.wire.base import Message
+from harness.scripted.shell_tools import shell_call
+from harness.wire.conversation import Message, ToolCall
 
 SCRIPT = Script(
     scenes=[
@@ -38,6 +40,10 @@ def test_the_turn_follows_from_the_history_alone(history, expected):
     assert SCRIPT.next_turn(history).text == expected
 
 
+def function(name, arguments):
+    return ToolCall("", name, json.dumps(arguments))
+
+
 def schema(**types):
     return {"properties": {name: {"type": kind} for name, kind in types.items()}, "required": list(types)}
 
@@ -45,19 +51,19 @@ def schema(**types):
 @pytest.mark.parametrize(
     ("tool", "expected"),
     [
-        ({"name": "Bash", "input_schema": schema(command="string")}, ShellCall("Bash", {"command": "ls"})),
+        ({"name": "Bash", "input_schema": schema(command="string")}, function("Bash", {"command": "ls"})),
         (
             {"name": "exec_command", "parameters": schema(cmd="string")},
-            ShellCall("exec_command", {"cmd": "ls"}),
+            function("exec_command", {"cmd": "ls"}),
         ),
-        ({"function": {"name": "ipython"}}, ShellCall("ipython", {"code": "%%bash\nls"})),
+        ({"function": {"name": "ipython"}}, function("ipython", {"code": "%%bash\nls"})),
         (
             {"name": "run_shell_command", "parametersJsonSchema": schema(command="string", why="string")},
-            ShellCall("run_shell_command", {"command": "ls", "why": "Run the command"}),
+            function("run_shell_command", {"command": "ls", "why": "Run the command"}),
         ),
         (
             {"type": "namespace", "name": "functions", "tools": [{"type": "custom", "name": "exec"}]},
-            ShellCall("exec", 'text(await tools.exec_command({"cmd": "ls"}))', "functions"),
+            ToolCall("", "exec", 'text(await tools.exec_command({"cmd": "ls"}))', "functions", "free_text"),
         ),
         ({"name": "read"}, None),
     ],

@@ -11,15 +11,20 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from harness.scripted.replies import RENDERERS, Answer
-from harness.scripted.script import Usage
-from harness.scripted.shell_tools import ShellCall
 from harness.wire import FORMATS
-from harness.wire.base import Tokens
+from harness.wire.conversation import Answer, Message, Tokens, ToolCall
 from harness.wire.sse import EventSplitter, payload
+from harness.wire.translation import DIALECTS
 
-USAGE = Usage(input=200, output=50, cache_read=800, reasoning=30)
+USAGE = Tokens(input=200, output=50, cache_read=800, reasoning=30)
 every_format = pytest.mark.parametrize("wire", FORMATS, ids=lambda wire: wire.name)
+
+
+def render(protocol, text, arguments):
+    message = Message("assistant", text, "thought", [ToolCall("a", "bash", json.dumps(arguments))])
+    answer = Answer("1", "m", message, USAGE, signature="c2ln")
+    written = DIALECTS[protocol].write_reply(answer, lambda text: list(filter(None, [text[:2], text[2:]])))
+    return written.whole, written.events
 
 
 def read(wire, events):
@@ -33,7 +38,7 @@ def read(wire, events):
 @settings(derandomize=True, max_examples=60, deadline=None)
 @given(text=st.text(), command=st.text(), newline=st.sampled_from(["\n", "\r\n", "\r"]), data=st.data())
 def test_a_stream_cut_anywhere_reads_as_the_whole_reply(wire, text, command, newline, data):
-    whole, events = RENDERERS[wire.name](Answer("1", "m", text, ShellCall("bash", {"c": command}), USAGE))
+    whole, events = render(wire.name, text, {"c": command})
     blocks = [f": ping\nevent: e\ndata: {json.dumps(event, ensure_ascii=False)}\n\n" for event in events]
     stream = "".join(blocks).replace("\n", newline).encode()
     anywhere = st.sets(st.integers(0, len(stream)), max_size=30)
@@ -45,7 +50,7 @@ def test_a_stream_cut_anywhere_reads_as_the_whole_reply(wire, text, command, new
     assert [event for event in map(payload, pieces) if event] == events
     for reply in (read(wire, events), read(wire, [whole])):
         assert reply.tokens() == Tokens(input=200, output=50, cache_read=800, reasoning=30)
-        assert reply.message.text == text
+        assert (reply.message.text, reply.message.reasoning) == (text, "thought")
         assert [(call.name, json.loads(call.arguments)) for call in reply.message.tool_calls] == [
             ("bash", {"c": command})
         ]
@@ -53,7 +58,7 @@ def test_a_stream_cut_anywhere_reads_as_the_whole_reply(wire, text, command, new
 
 @every_format
 def test_no_part_of_a_stream_passes_for_a_finished_reply_with_other_counts(wire):
-    _, events = RENDERERS[wire.name](Answer("1", "m", "text", ShellCall("bash", {}), USAGE))
+    _, events = render(wire.name, "text", {})
     for length in range(len(events)):
         reply = read(wire, events[:length])
         assert not reply.finish_reason or reply.tokens() in (None, read(wire, events).tokens())
@@ -69,7 +74,7 @@ def test_no_part_of_a_stream_passes_for_a_finished_reply_with_other_counts(wire)
     ],
 )
 def test_scripted_replies_are_valid_by_the_providers_own_types(protocol, whole_type, event_type):
-    whole, events = RENDERERS[protocol](Answer("1", "m", "text", ShellCall("bash", {"c": "ls"}), USAGE))
+    whole, events = render(protocol, "text", {"c": "ls"})
     assert whole_type.model_validate(whole)
     assert len(TypeAdapter(list[event_type]).validate_python(events)) > 1
 
