@@ -25,6 +25,11 @@ extra_request: {} # fields added to every request
 price: null # this model's, in dollars per million tokens: {input, output, cache_read, cache_write}
 prices: {} # the same for several, by provider/name
 
+# What the agent is given beside its task. docs/agents.md has the details.
+instructions: null # a file such as AGENTS.md
+skills: [] # folders: each a skill with its SKILL.md, or a folder of skills
+mcp_servers: null # a file such as .mcp.json, or the servers by name
+
 # When set, these override every task. `unlimited` lifts a limit.
 limits:
   max_continuations: null

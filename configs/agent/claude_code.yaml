@@ -20,6 +20,16 @@ cli:
     CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
     DISABLE_AUTOUPDATER: "1"
     IS_SANDBOX: "1" # or it refuses to work as root
+  extensions:
+    instructions: CLAUDE.md
+    skills: skills
+    mcp_settings: # Or its first calls go out without the tools.
+      settings.json:
+        env: {MCP_TIMEOUT: "120000", MCP_CONNECT_TIMEOUT_MS: "120000"}
+    mcp_servers:
+      .claude.json:
+        mcpServers:
+          ${HARNESS_MCP_NAME}: {command: "${HARNESS_MCP_COMMAND}", alwaysLoad: true} # not behind its tool search
   setup: |
     session=00000000-0000-4000-8000-000000000001
     if [ -z "$HARNESS_PROVIDER" ] && [ "$HARNESS_CONTEXT_WINDOW" ]; then

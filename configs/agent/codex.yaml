@@ -24,6 +24,16 @@ cli:
       name = "gateway"
       env_key = "HARNESS_KEY"
       wire_api = "responses"
+  extensions:
+    instructions: AGENTS.md
+    skills: skills
+    mcp_settings: # Or its first calls go out without the tools.
+      config.toml: mcp_optional_startup_grace_ms = 120000
+    mcp_servers:
+      config.toml: |
+        [mcp_servers.${HARNESS_MCP_NAME}]
+        command = "${HARNESS_MCP_COMMAND}"
+        startup_timeout_sec = 120
   setup: |
     # For OpenAI's models it knows better than the price list how much of the window it can fill.
     if [ "$HARNESS_PROVIDER" ]; then window=$HARNESS_CONTEXT_CAP; else window=$HARNESS_CONTEXT_WINDOW; fi

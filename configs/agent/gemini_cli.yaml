@@ -19,6 +19,13 @@ cli:
       security: {auth: {selectedType: gemini-api-key}}
       privacy: {usageStatisticsEnabled: false}
       general: {enableAutoUpdate: false, sessionRetention: {enabled: false}}
+  extensions:
+    instructions: .gemini/GEMINI.md
+    skills: .gemini/skills
+    mcp_servers:
+      .gemini/settings.json:
+        mcpServers:
+          ${HARNESS_MCP_NAME}: {command: "${HARNESS_MCP_COMMAND}"}
   setup: |
     gemini() {
       exec "$HARNESS_RUNTIME/bin/node" "$HARNESS_INSTALL/node_modules/.bin/gemini" --yolo --model="$HARNESS_MODEL" "$@"

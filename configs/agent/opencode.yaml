@@ -54,6 +54,13 @@ cli:
                 context: ${HARNESS_CONTEXT_WINDOW:-0}
                 input: ${HARNESS_CONTEXT_CAP}
                 output: ${HARNESS_MAX_OUTPUT_TOKENS:-0}
+  extensions:
+    instructions: config/opencode/AGENTS.md
+    skills: config/opencode/skills
+    mcp_servers:
+      opencode.json:
+        mcp:
+          ${HARNESS_MCP_NAME}: {type: local, command: ["${HARNESS_MCP_COMMAND}"], timeout: 120000}
   check: bash -c '"$HARNESS_INSTALL/opencode" --version'
   first: exec "$HARNESS_INSTALL/opencode" run --title task # With a title it spends no call on one.
   resumable: |

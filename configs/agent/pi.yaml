@@ -40,6 +40,13 @@ cli:
     PI_CODING_AGENT_DIR: ${HARNESS_STATE}
     PI_OFFLINE: "1"
     PI_TELEMETRY: "0"
+  extensions:
+    instructions: AGENTS.md
+    skills: skills
+    mcp_servers:
+      mcp.json:
+        mcpServers:
+          ${HARNESS_MCP_NAME}: {command: "${HARNESS_MCP_COMMAND}", exposure: direct} # not behind its script tool
   setup: |
     provider=gateway
     if grep -qxF -e "$HARNESS_PROVIDER/$HARNESS_MODEL" "$HARNESS_INSTALL/catalogue"; then provider=$HARNESS_PROVIDER; fi

@@ -97,6 +97,13 @@ cli:
     PRIME_AGENT_KERNEL_PYTHON: ${HARNESS_INSTALL}/kernel/bin/python
     IPYTHONDIR: ${HARNESS_STATE}/ipython
     DO_NOT_TRACK: "1"
+  extensions:
+    instructions: AGENTS.md
+    skills: skills
+    mcp_servers:
+      settings.json:
+        mcpServers:
+          ${HARNESS_MCP_NAME}: {type: stdio, startupTimeoutMs: 120000, command: "${HARNESS_MCP_COMMAND}"}
   setup: |
     provider=gateway
     if grep -qxF -e "$HARNESS_PROVIDER/$HARNESS_MODEL" "$HARNESS_INSTALL/catalogue"; then provider=$HARNESS_PROVIDER; fi

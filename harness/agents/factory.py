@@ -14,9 +14,9 @@ def make_agent(settings: AgentSettings, model: Model | None, task: Task, build: 
     if settings.script:
         return ScriptAgent(settings.script, model)
     if settings.cli and model:
-        return CliAgent(settings, model, build)
+        return CliAgent(settings, model, task, build)
     if settings.builtin and model:
         from harness.agents.builtin.agent import BuiltinAgent
 
-        return BuiltinAgent(settings.builtin, model)
+        return BuiltinAgent(settings, model, task, build)
     return Oracle(task) if settings.kind == "oracle" else Agent()

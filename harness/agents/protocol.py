@@ -37,6 +37,9 @@ class Agent:
     async def move_in(self, container: Container) -> None:
         """Once per container, before its first round there."""
 
+    async def require_tools(self) -> None:
+        """Before round 1, off the clock. Raises InfrastructureError if a tool that it is promised fails."""
+
     async def play(self, assignment: Assignment) -> int | None:
         """One round, which is cancelled at a limit. Returns an exit code, for the record only."""
         return 0

@@ -14,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from harness.agents.settings import with_own_keys
 from harness.config.overrides import parse_override
 from harness.config.source import OPENING, STAND_IN, LiteralSource, swap
 from harness.errors import BadInput
@@ -45,8 +46,8 @@ def compose_jobs(
                 _checked(parse_override(f"{key}={value}", multirun=True), loader)
                 for key, value in swept.items()
             ]
-            return [_resolved(compose(job)) for job in _combinations(own + given)]
-        return [_resolved(first), *(_resolved(compose(job)) for job in jobs[1:])]
+            return with_own_keys([_resolved(compose(job)) for job in _combinations(own + given)])
+        return with_own_keys([_resolved(first), *(_resolved(compose(job)) for job in jobs[1:])])
     except (HydraException, OmegaConfBaseException) as error:
         reason = str(error).partition("Config search path:")[0].strip()
         raise BadInput(f"{reason}\n{error.__cause__ or ''}".strip()) from None

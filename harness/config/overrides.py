@@ -12,7 +12,9 @@ from harness.config.source import LITERAL_KEYS, OPENING, STAND_IN
 from harness.errors import BadInput
 
 # Hydra would read 1.10 as the number 1.1.
-TEXT_KEYS = re.compile(r"tasks|output|only|exclude|model|agent\.(name|version|script|from)|prompts\..*")
+TEXT_KEYS = re.compile(
+    r"tasks|skills|instructions|output|only|exclude|model|agent\.(name|version|script|from)|prompts\..*"
+)
 
 
 @functools.cache

@@ -81,6 +81,9 @@ class Job(SweepSettings):
     attempts: int = Field(ge=1, le=100_000)
     label: str | None = Field(None, pattern=r"\S", coerce_numbers_to_str=True)
     agent: AgentSettings
+    instructions: Path | None = None
+    skills: Texts = Field(default_factory=list)
+    mcp_servers: Any = None
     prompts: Prompts
     providers: dict[str, Provider]
     model: str | None

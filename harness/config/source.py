@@ -14,7 +14,7 @@ from omegaconf import OmegaConf
 from harness.errors import BadInput
 from harness.tasks.text_files import read_text, read_yaml
 
-LITERAL_KEYS = ("agent", "prompts")
+LITERAL_KEYS = ("agent", "prompts", "mcp_servers")
 OPENING, STAND_IN = "${", "\ue000"
 
 

@@ -253,4 +253,6 @@ async def open_agent_container(
         elif problem := await workspace.start_up():
             raise InfrastructureError(redact(problem, task))
         await agent.move_in(container)
+        if not rounds:  # Later, the agent may itself have broken them.
+            await agent.require_tools()
         yield workspace

@@ -34,7 +34,8 @@ cp -aL $library {RUNTIME}/lib/
 cp -a /incoming/guest {RUNTIME}/lib/${{library##*/}}/
 cp -a /incoming/verifiers {MOUNT}/
 python3 -m compileall -q {RUNTIME}/lib/${{library##*/}} {MOUNT}/verifiers
-cp -L $(ldd /usr/bin/python3 | grep -o '/[^ ]*') {RUNTIME}/lib/
+linked=$(ldd /usr/bin/python3; ldd $library/lib-dynload/_ssl.*)  # An MCP server may need TLS.
+cp -L $(grep -o '/[^ ]*' <<< "$linked" | sort -u) {RUNTIME}/lib/
 # The loader obeys the container's /etc/ld.so.preload, which the agent can write. Ours looks elsewhere.
 sed 's|/etc/ld.so.preload|/harness/nopreload|' {RUNTIME}/lib/ld-linux* > {RUNTIME}/lib/supervisor
 chmod 755 {RUNTIME}/lib/supervisor

@@ -32,6 +32,7 @@ class FileInfo(NamedTuple):
 
 
 Tree = dict[str, FileInfo]
+FOLDER = FileInfo("dir", 0o755, 0, 0, 0, 0, None)
 
 
 def text_file(data: bytes, mode: int = 0o644, mtime_ns: int = 0) -> FileInfo:

@@ -10,6 +10,7 @@ from harness.config.settings import Overrides
 from harness.models import Model
 from harness.records.labels import distinctions
 from harness.schema import Strict, digest
+from harness.tasks.mcp_servers import told_in_words
 from harness.tasks.task import Task, Verifier
 
 LONGEST_SHOWN = 60
@@ -25,12 +26,14 @@ class Entry(Strict):
     label: str | None = None  # the user's name for it, which is no part of its identity
 
     def applied_to(self, task: Task) -> Task:
-        overrides = self.overrides
+        overrides, notions = self.overrides, self.agent.notions
+        task = told_in_words(task, skills="skills" not in notions, servers="mcp_servers" not in notions)
         limits = overrides.limits | ({"max_continuations": 0} if self.agent.is_baseline else {})
         return task.model_copy(
             update={
                 "limits": task.limits.model_copy(update=limits),
                 "gates": [self._adjusted(gate).model_copy(update=overrides.gates) for gate in task.gates],
+                "mcp_servers": task.mcp_servers | self.agent.extensions.mcp_servers,
                 "isolation": overrides.isolation or task.isolation,
                 "resources": task.resources.model_copy(update=overrides.resources),
             }
@@ -49,8 +52,12 @@ class Entry(Strict):
     def settings(self) -> dict[str, Any]:
         """All that defines it, flat. Where the model is served and what it costs do not."""
         agent = self.agent.model_dump(
-            mode="json", exclude_defaults=True, exclude={"name", "version", "kind", "script", "source"}
+            mode="json",
+            exclude_defaults=True,
+            exclude={"name", "version", "kind", "script", "source", "extensions"},
         )
+        if not (given := self.agent.extensions.given):
+            agent.get("cli", {}).pop("extensions", None)
         nested = {
             "agent": agent | ({"files": self.agent_digest} if self.agent_digest else {}),
             **(
@@ -58,6 +65,9 @@ class Entry(Strict):
                 if self.model
                 else {}
             ),
+            **{
+                setting: setting == "instructions" or names for setting, names in given.items()
+            },  # No path counts.
             **self.overrides.model_dump(exclude_defaults=True),
         }
         named = {
@@ -86,7 +96,7 @@ class Entry(Strict):
 def labels(entries: list[Entry]) -> list[str]:
     """Short, but with every setting that tells an entry from its namesakes."""
     short = [entry.short_label for entry in entries]
-    added = distinctions(short, [entry.settings for entry in entries])
+    added = distinctions(short, [entry.settings | entry.agent.extensions.given for entry in entries])
     return [f"{label} {more}".rstrip() for label, more in zip(short, added, strict=True)]
 
 

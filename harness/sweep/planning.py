@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from harness.agents.cli.install import read_source
+from harness.agents.extensions.settings import load_extensions
 from harness.agents.settings import AgentSettings
 from harness.config.settings import Job, Overrides, SweepSettings
 from harness.errors import BadInput
@@ -36,7 +37,7 @@ def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
                 f"two jobs differ only in their label, so they are one entry: {entry.short_label}. "
                 "To name each entry of a sweep, use a setting in the label, as in 'label=new ${model}'."
             )
-        if entries[entry_id] != entry:
+        if entries[entry_id].model != entry.model:
             raise BadInput(
                 f"two jobs differ only in where {entry.short_label} is served or in its price. "
                 "Give each provider a name of its own."
@@ -76,7 +77,8 @@ def _select(sources: tuple[Path, ...], only: tuple[str, ...], exclude: tuple[str
 
 
 def _entry(job: Job) -> Entry:
-    agent, model = job.agent, job.resolve_model()
+    agent = job.agent.extended(load_extensions(job.instructions, job.skills, job.mcp_servers))
+    model = job.resolve_model()
     if agent.script:
         if not (script := agent.script.expanduser().resolve()).is_file():
             raise BadInput(f"agent.script: {script} is not a file")
@@ -103,6 +105,7 @@ def _entry(job: Job) -> Entry:
 
 
 def agent_digest(agent: AgentSettings) -> str | None:
+    own = content_digest(agent.script)[:8] if agent.script else None
     if agent.source:
-        return fingerprint(read_source(agent.source))[:8]
-    return content_digest(agent.script)[:8] if agent.script else None
+        own = fingerprint(read_source(agent.source))[:8]
+    return content_digest(own, agent.extensions)[:8] if agent.extensions.given else own

@@ -1,9 +1,17 @@
 """A task, ready to run. Every `Path` in it is on the host; paths in containers are strings."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from harness.budget import Limits
 from harness.schema import Strict
@@ -40,6 +48,29 @@ class HostVariable(Strict):
 
 
 Env = dict[str, str | HostVariable]
+
+
+class McpServer(Strict):
+    """Started, or reached, from inside the agent's container."""
+
+    transport: Literal["stdio", "http", "sse"]
+    command: str | None = None
+    args: list[str] = Field(default_factory=list)
+    env: dict[str, str] = Field(default_factory=dict)
+    files: Path | None = None  # copied in, for `command` and `args` to name
+    url: str | None = Field(None, pattern=r"^(https?://|\$\{)")
+    headers: dict[str, str] = Field(default_factory=dict)
+    variables: Env = Field(default_factory=dict)  # by the `${NAME}` that stands for each in the text above
+
+    @model_validator(mode="after")
+    def _fits_its_transport(self) -> Self:
+        local, remote = ["command", "args", "env", "files"], ["url", "headers"]
+        own, others = (local, remote) if self.transport == "stdio" else (remote, local)
+        if not getattr(self, own[0]):
+            raise ValueError(f"a server that speaks {self.transport} needs a `{own[0]}`")
+        if stray := [key for key in others if getattr(self, key)]:
+            raise ValueError(f"a server that speaks {self.transport} takes no `{stray[0]}`")
+        return self
 
 
 class HealthCheck(Strict):
@@ -141,6 +172,8 @@ class Task(Conditions):
     user: str | None = None  # None: the image's
     env: Env = Field(default_factory=dict)
     startup: Startup | None = None
+    skills_dir: str | None = None  # a folder of skills in its image
+    mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     repository: Repository | None = None
     workspace: Path | None = None
     verbatim: bool = False  # The workspace's scripts are not mended.

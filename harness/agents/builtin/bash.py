@@ -8,7 +8,8 @@ import shlex
 
 from harness.agents.protocol import AGENT_FOLDER
 from harness.sandbox.container import Container, Result
-from harness.snapshots.tree import FileInfo, text_file
+from harness.snapshots import tree
+from harness.snapshots.tree import text_file
 
 FOLDER = f"{AGENT_FOLDER}/bash"
 MAX_ARGUMENT_BYTES = 100_000  # Linux takes 128 KiB in one argument.
@@ -48,7 +49,7 @@ class Bash:
             f'BASH_ENV={shlex.quote(own)}; eval ". \\"$BASH_ENV\\"" 2> /dev/null' if own else "unset BASH_ENV"
         )
         files = {
-            "": FileInfo("dir", 0o755, 0, 0, 0, 0, None),
+            "": tree.FOLDER,
             "start.sh": text_file((start + _START).encode()),
             "save.sh": text_file(_SAVE.encode()),
         }

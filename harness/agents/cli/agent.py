@@ -4,9 +4,13 @@ import asyncio
 import json
 import logging
 from pathlib import PurePosixPath
+from typing import Any
 
 from harness.agents.cli.install import ensure_installed, install_values
 from harness.agents.cli.placeholders import Values, as_environment, as_text, fill
+from harness.agents.cli.settings import Files
+from harness.agents.extensions.mcp import McpServers
+from harness.agents.extensions.skills import bring_skills
 from harness.agents.protocol import (
     MAX_LOG_BYTES,
     STAND_IN_KEY,
@@ -21,23 +25,34 @@ from harness.models import Model
 from harness.records.history import read_history
 from harness.sandbox.container import Container, Result
 from harness.sandbox.docker.engine import Engine
-from harness.snapshots.tree import FileInfo, Tree, text_file
+from harness.snapshots.tree import FOLDER, Tree, text_file
 from harness.tasks.build import BuildSettings
+from harness.tasks.task import Task
+from harness.tasks.text_files import read_text
 
 # Checkpointed like any file outside the workdir. $HOME would not do: it can be the workdir, or read-only.
 STATE = "/.agent-state"
 CHECK_S = 120
+_COPY_SKILLS = 'mkdir -p "$0"; for folder; do cp -RLf "$folder"/* "$0"; chmod -R u+w "$0"; done'
 
 log = logging.getLogger(__name__)
 
 
 class CliAgent(Agent):
-    def __init__(self, settings: AgentSettings, model: Model, build: BuildSettings) -> None:
+    def __init__(self, settings: AgentSettings, model: Model, task: Task, build: BuildSettings) -> None:
         assert settings.cli
+        self._task, self._servers = task, McpServers(task, build)
         self._settings, self._cli, self._model, self._build = settings, settings.cli, model, build
 
     async def volumes(self, engine: Engine) -> dict[str, str]:
         return await ensure_installed(engine, self._settings, self._build)
+
+    async def move_in(self, container: Container) -> None:
+        self._skill_folders = await bring_skills(container, self._task, self._settings.extensions)
+        await self._servers.move_in(container)
+
+    async def require_tools(self) -> None:
+        await self._servers.require_answers()
 
     async def check(self, container: Container) -> Result:
         """Whether it starts in this container at all. No model is at the address."""
@@ -52,6 +67,9 @@ class CliAgent(Agent):
         # With no conversation, it was killed before it saved the task, or it deleted it.
         prompt = await with_unheard_prompts(assignment, all_of_them=not resumes)
         await self._write_files(container, values, afresh=not resumes)  # The address differs by container.
+        if self._skill_folders and not resumes:
+            place = f"{STATE}/{self._cli.extensions.skills}"
+            await container.run(["sh", "-c", _COPY_SKILLS, place, *self._skill_folders])
         command = self._cli.resume if resumes else self._cli.first
         exit_code = await run_logged(assignment, self._run(container, command, values, stdin=prompt))
         if resumes and exit_code:
@@ -86,13 +104,27 @@ class CliAgent(Agent):
         )
 
     async def _write_files(self, container: Container, values: Values, *, afresh: bool) -> None:
-        folder = FileInfo("dir", 0o755, 0, 0, 0, 0, None)
-        tree: Tree = {"": folder._replace(content=[]) if afresh else folder}  # No names: all else goes.
-        for path, content in self._cli.files.items():
-            text = content if isinstance(content, str) else json.dumps(fill(content, values))
-            tree |= {str(parent): folder for parent in PurePosixPath(path).parents[:-1]}
+        tree: Tree = {"": FOLDER._replace(content=[]) if afresh else FOLDER}  # No names: all else goes.
+        for path, content in self._files(values).items():
+            text = content if isinstance(content, str) else json.dumps(content)
+            tree |= {str(parent): FOLDER for parent in PurePosixPath(path).parents[:-1]}
             tree[str(PurePosixPath(path))] = text_file(text.encode(), 0o755 if text[:2] == "#!" else 0o644)
         await container.put(STATE, tree, owner=container.owner)
+
+    def _files(self, values: Values) -> Files:
+        places, instructions = self._cli.extensions, self._settings.extensions.instructions
+        files = {
+            path: it if isinstance(it, str) else fill(it, values) for path, it in self._cli.files.items()
+        }
+        if self._servers.commands:
+            files = _joined(fill(places.mcp_settings, values), files)
+        for name, command in self._servers.commands.items():
+            files = _joined(
+                files, fill(places.mcp_servers, values | {"MCP_NAME": name, "MCP_COMMAND": command})
+            )
+        if instructions and places.instructions:
+            files = _joined(files, {places.instructions: read_text(instructions)})
+        return files
 
     def _values(self, container: Container, url: str, round_number: int) -> Values:
         from harness.gateway.prices import context_window
@@ -116,3 +148,12 @@ class CliAgent(Agent):
             "MAX_OUTPUT_TOKENS": model.max_output_tokens,
             **cli.protocols[protocol],
         }
+
+
+def _joined(first: Any, second: Any) -> Any:
+    """Mappings are merged, and text and lists follow each other."""
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first | {key: _joined(first.get(key), item) for key, item in second.items()}
+    if isinstance(first, str) and isinstance(second, str):
+        return f"{first}\n{second}"
+    return first + second if isinstance(first, list) and isinstance(second, list) else second

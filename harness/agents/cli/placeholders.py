@@ -13,6 +13,7 @@ NAMES = (
     *("VERSION", "ARCH", "RUNTIME", "INSTALL", "FROM"),
     *("STATE", "ROUND", "NETWORK", "URL", "KEY", "MODEL", "PROVIDER", "PROTOCOL", "REASONING", "THINKS"),
     *("CONTEXT_WINDOW", "CONTEXT_CAP", "MAX_OUTPUT_TOKENS"),
+    *("MCP_NAME", "MCP_COMMAND"),
 )
 _USE = re.compile(rf"\$\{{?{PREFIX}(\w+)")
 _PLACEHOLDER = re.compile(rf"\$\{{{PREFIX}(\w+)(?::-([^}}]*))?\}}")

@@ -11,9 +11,11 @@ from harness.sandbox.docker.engine import Engine
 from harness.schema import digest
 from harness.sweep.entry import Entry
 from harness.sweep.plan import Cell, Plan
+from harness.tasks.task import Task
 
 IMAGES_AT_ONCE = 4
 TASKS_NAMED = 20
+NO_TASK = Task(suite="", name="", origin="", instruction="")  # Installs and checks depend on none.
 
 
 async def prepare_agents(engine: Engine, plan: Plan, cells: list[Cell]) -> None:
@@ -22,7 +24,7 @@ async def prepare_agents(engine: Engine, plan: Plan, cells: list[Cell]) -> None:
         return
     entries = [(index, plan.entries[index]) for index in sorted({cell.entry for cell in cells})]
     agents = {
-        index: CliAgent(entry.agent, entry.model, plan.settings.build)
+        index: CliAgent(entry.agent, entry.model, NO_TASK, plan.settings.build)
         for index, entry in entries
         if entry.agent.cli and entry.model
     }

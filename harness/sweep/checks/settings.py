@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from urllib.parse import urlsplit
 
 from harness.agents.cli.settings import CliSettings
+from harness.agents.extensions.settings import Extensions
 from harness.agents.oracle import SOLVE
 from harness.errors import BadInput, refuse
 from harness.models import Model
 from harness.sweep.checks.task_support import missing_variables
 from harness.sweep.plan import Cell, Plan
+from harness.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -47,11 +50,22 @@ def _problems(plan: Plan, cells: list[Cell], keys: bool) -> Iterator[str]:
                 yield from _settings_problems(entry.agent.name, cli, model)
     for cell in cells:
         task = plan.task_of(cell)
+        yield from _out_of_reach(plan.entries[cell.entry].agent.extensions, task)
         yield from missing_variables(task, solution=plan.entries[cell.entry].agent.kind == "oracle")
         if plan.entries[cell.entry].agent.kind == "oracle" and not (
             task.solution and (task.solution / SOLVE).is_file()
         ):
             yield f"{task.key} has no solution/{SOLVE} for the oracle. Add it, or set exclude={task.name}"
+
+
+def _out_of_reach(extensions: Extensions, task: Task) -> Iterator[str]:
+    for name, server in extensions.mcp_servers.items():
+        host = urlsplit(server.url or "").hostname or ""
+        if task.network == "none" and "." in host and not host.startswith("127."):
+            yield (
+                f"{task.key} has no network, so its agent cannot reach the MCP server {name} at {host}. "
+                f"Give the server a `command`, or set exclude={task.name}"
+            )
 
 
 def _settings_problems(agent: str, cli: CliSettings, model: Model) -> Iterator[str]:

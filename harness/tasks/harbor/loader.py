@@ -3,7 +3,6 @@
 import os
 import posixpath
 import re
-import shlex
 import tomllib
 from collections.abc import Iterator
 from functools import cached_property
@@ -14,6 +13,7 @@ from harness.errors import BadInput
 from harness.schema import parse
 from harness.tasks.build import Dockerfile
 from harness.tasks.harbor.keys import EnvironmentKeys, NetworkMode, TaskKeys
+from harness.tasks.mcp_servers import NAME, mcp_server
 from harness.tasks.tags import tags_from_metadata
 from harness.tasks.task import (
     Artifact,
@@ -21,6 +21,7 @@ from harness.tasks.task import (
     Env,
     HealthCheck,
     HostVariable,
+    McpServer,
     Network,
     Resources,
     Startup,
@@ -69,7 +70,7 @@ def _load(folder: Path, suite: str) -> Task:
     uploaded = layout.context if layout.in_context and "Dockerfile" not in layout.in_context else None
     return named.model_copy(
         update={
-            "instruction": _instruction(folder / "instruction.md", environment),
+            "instruction": _instruction(folder / "instruction.md"),
             "description": str(about.get("description", "")) or None,
             "tags": tags_from_metadata(keys.metadata or {}, about.get("keywords")),
             "image": _image(environment, layout),
@@ -77,6 +78,8 @@ def _load(folder: Path, suite: str) -> Task:
             "user": keys.agent.user,
             "env": _env(environment.env),
             "startup": _startup(environment),
+            "skills_dir": environment.skills_dir or None,
+            "mcp_servers": dict(_mcp_servers(environment, origin)),
             "workspace": uploaded,
             "verbatim": bool(uploaded) and not is_from_windows(origin),
             "solution": folder / "solution" if "solution" in layout.in_folder else None,
@@ -137,8 +140,6 @@ def _caveats(keys: TaskKeys, layout: _Layout, strangers: list[str]) -> Iterator[
             yield f"no {name} is set, so the limit is {getattr(usual, name):g} unless resources.{name} is set"
     if environment.gpus and environment.gpu_types:
         yield "gpu_types is ignored: any GPU of the host will do"
-    if environment.skills_dir or environment.mcp_servers:
-        yield "skills and MCP servers are named in the instruction, and not registered with the agent"
     if layout.lists_processes and not keys.verifier.is_separate:
         yield "the tests seem to look for processes, and see only their names. Try it with `harness check`"
     if ".harborignore" in layout.in_folder + layout.in_tests:
@@ -147,15 +148,19 @@ def _caveats(keys: TaskKeys, layout: _Layout, strangers: list[str]) -> Iterator[
         yield "the entrypoint gets the agent's network, not the environment's allow-list"
 
 
-def _instruction(path: Path, environment: EnvironmentKeys) -> str:
+def _instruction(path: Path) -> str:
     text = read_text(path)
     if not (instruction := CANARY.sub("", text, count=1).strip()):
         raise BadInput(f"{path}: the instruction is empty")
-    notes = [f"Skills for this task are in {environment.skills_dir}."] if environment.skills_dir else []
+    return instruction
+
+
+def _mcp_servers(environment: EnvironmentKeys, origin: Path) -> Iterator[tuple[str, McpServer]]:
     for server in environment.mcp_servers:
-        place = server.url or shlex.join([server.command or "", *server.args])
-        notes.append(f"The MCP server '{server.name}' is available ({server.transport}): {place}")
-    return "\n\n".join([instruction, *notes])
+        used = {"command", "args"} if server.transport == "stdio" else {"url", "headers"}
+        keys = server.model_dump(include={"transport", *used})
+        name = "_".join(NAME.findall(server.name)) or "server"
+        yield name, mcp_server(keys, f"{origin}: the MCP server {server.name}", expand=["headers"])
 
 
 def _image(environment: EnvironmentKeys, layout: _Layout) -> str | Dockerfile:

@@ -1,0 +1,1 @@
+"""What an agent can be given beside its task: instructions, skills and MCP servers."""
