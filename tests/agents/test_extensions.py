@@ -8,8 +8,6 @@ import pytest
 from support import write_files, write_task
 from test_real_agents import OTHERS, choose, said
 
-from harness.scripted.shell_tools import ShellCall, shell_call
-
 SERVER = Path(__file__).with_name("mcp_server.py").read_bytes()
 SECRET = "made-up-$ecret-'\"-123"
 TOML = """
@@ -32,6 +30,7 @@ DOCKERFILE = """
     WORKDIR /app
     ENTRYPOINT ["sh", "-c", "python3 /server.py shout 8000 & exec \\"$@\\"", "sh"]
 """
+TOOLS = {"own": "shout_stdio", "web": "shout_http", "old": "shout_sse"}
 EXTENSIONS = ["instructions=AGENTS.md", "skills=skills", "mcp_servers=mcp/.mcp.json", "allow_env=[MCP_TOKEN]"]
 
 
@@ -59,36 +58,26 @@ def files(tmp_path, monkeypatch):
     return write_files(tmp_path, contents)
 
 
-@pytest.fixture
-def calling(monkeypatch):
-    """Makes a turn's `shell: mcp SERVER TOOL` a call of that tool, under the name that the agent offers."""
+def calling(agent, *servers):
+    """Turns that call each server's tool under the agent's name for it, and then finish the task."""
 
-    def call(tools, command):
-        if not command.startswith("mcp "):
-            return shell_call(tools, command)
-        _, server, name = command.split()
-        arguments = {"word": name}
-        for outer in tools:
-            namespace = outer["name"] if outer.get("type") == "namespace" else None
-            for tool in outer["tools"] if namespace else [outer.get("function", outer)]:
-                if tool.get("name", "").endswith(name):
-                    return ShellCall(tool["name"], arguments, namespace)
-                if tool.get("name") == "ipython":  # Prime Agent has one tool.
-                    return ShellCall(
-                        "ipython", {"code": f"await mcp.call_tool('{server}', '{name}', {arguments})"}
-                    )
-        return shell_call(tools, f"echo {name} is not offered")
+    def call(server):
+        tool = TOOLS[server]
+        if agent == "prime_agent":  # It has one tool.
+            code = f"await mcp.call_tool('{server}', '{tool}', {{'word': '{tool}'}})"
+            return {"name": "ipython", "arguments": {"code": code}}
+        prefixes = {"codex": "", "opencode": f"{server}_", "gemini_cli": f"mcp_{server}_"}
+        return {"name": prefixes.get(agent, f"mcp__{server}__") + tool, "arguments": {"word": tool}}
 
-    monkeypatch.setattr("harness.scripted.server.shell_call", call)
-    return lambda *commands: [{"shell": command} for command in (*commands, "touch done")]
+    return [*({"calls": [call(server)]} for server in servers), {"shell": "touch done"}]
 
 
 SLOWER = [pytest.param(name, marks=pytest.mark.all_agents) for name in OTHERS if name != "mini_swe_agent"]
 
 
 @pytest.mark.parametrize("agent", ["builtin", "codex", "claude_code", *SLOWER])
-def test_the_model_is_shown_all_of_them_and_calls_each_server(agent, harness, hosted, files, calling, caplog):
-    turns = calling(*["mcp own shout_stdio"] * 2, "mcp web shout_http", "mcp old shout_sse")
+def test_the_model_is_shown_all_of_them_and_calls_each_server(agent, harness, hosted, files, caplog):
+    turns = calling(agent, "own", "own", "web", "old")
     sweep = harness("run", "tasks=harbor", *choose(agent), *hosted.model(turns=turns), *EXTENSIONS)
     assert sweep.result == ("passed", "gates_passed", 1), sweep.log()
     first, results = json.dumps(hosted.calls[0].body), said(hosted.calls[-1], "tool")
@@ -99,6 +88,7 @@ def test_the_model_is_shown_all_of_them_and_calls_each_server(agent, harness, ho
         "knot-tying",
     ):
         assert shown in first
+    assert all((server if agent == "prime_agent" else tool) in first for server, tool in TOOLS.items())
     for result in (
         f"STDIO call 2 key {len(SECRET)}",
         f"HTTP call 1 key {len(SECRET) + 7}",
@@ -114,8 +104,8 @@ def test_the_model_is_shown_all_of_them_and_calls_each_server(agent, harness, ho
 @pytest.mark.parametrize(
     "agent", ["builtin", "codex", pytest.param("claude_code", marks=pytest.mark.all_agents)]
 )
-def test_they_are_there_again_in_a_new_container(agent, harness, hosted, files, calling):
-    model = hosted.model(scenes=[{"prompt": "failed (attempt", "turns": calling("mcp own shout_stdio")}])
+def test_they_are_there_again_in_a_new_container(agent, harness, hosted, files):
+    model = hosted.model(scenes=[{"prompt": "failed (attempt", "turns": calling(agent, "own")}])
     sweep = harness("run", "tasks=task", *choose(agent), *model, *EXTENSIONS, "limits.max_continuations=0")
     assert harness("resume", sweep.path, "limits.max_continuations=1").result == ("passed", "gates_passed", 1)
     assert "STDIO call 1" in said(hosted.calls[-1], "tool")
@@ -145,14 +135,14 @@ def test_a_server_that_does_not_work_is_an_error(agent, server, reason, harness,
     assert "the MCP server own does not work" in error and reason in error
 
 
-def test_a_server_over_tls_is_checked_against_the_trusted_authorities(harness, hosted, files, calling):
+def test_a_server_over_tls_is_checked_against_the_trusted_authorities(harness, hosted, files):
     make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
     pem = subprocess.run([*make.split(), "-keyout", "-"], capture_output=True, check=True).stdout
     recipe = DOCKERFILE.replace("8000", "8000 /tls.pem")
     write_files(
         files / "harbor", {"task.toml": "", "environment/Dockerfile": recipe, "environment/tls.pem": pem}
     )
-    model = hosted.model(turns=calling("mcp web shout_http"))
+    model = hosted.model(turns=calling("builtin", "web"))
     settings = ["tasks=harbor", *model, "mcp_servers.web.url=https://localhost:8000/mcp"]
     assert "CERTIFICATE_VERIFY_FAILED" in harness("run", *settings).result[1]
     assert harness("run", *settings, "build.ca_certificates=harbor/environment/tls.pem").result[2] == 1

@@ -16,8 +16,8 @@ from harness.files import replacing
 from harness.models import Model
 from harness.records.history import read_history
 from harness.records.layout import RunFolder
+from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
-from harness.sandbox.link import SupervisorError, SupervisorLost
 from harness.tasks.build import BuildSettings
 from harness.tasks.task import Task
 from harness.tasks.text_files import read_text
@@ -37,9 +37,7 @@ class BuiltinAgent(Agent):
         await self._servers.move_in(container)
         self._skill_folders = await bring_skills(container, self._task, self._extensions)
         self._bash = Bash(container, self._settings.max_output_bytes)
-        with suppress(
-            SupervisorLost, SupervisorError
-        ):  # It may have broken its own .bashrc in an earlier round.
+        with suppress(BrokenFromInside):  # It may have broken its own .bashrc in an earlier round.
             await self._bash.move_in()
 
     async def require_tools(self) -> None:
