@@ -123,6 +123,16 @@ class TaskBox(Box):
         """The oracle's workspace, already built."""
         self.submit(script="cp -a /root/reference/. .")
 
+    def submit_edited(self, edits):
+        """The reference's source, with each (file, old, new) replaced."""
+        self.submit(script="bash /solution/solve.sh")
+        sources = {file: (self.folder / "solution" / file).read_text() for file, _, _ in edits}
+        for file, old, new in edits:
+            assert sources[file].count(old) == 1, old
+            sources[file] = sources[file].replace(old, new)
+        for file, source in sources.items():
+            self.write(f"/workspace/{file}", source)
+
     def gate(self):
         return self.verify(self.config["gates"][-1]["command"])
 

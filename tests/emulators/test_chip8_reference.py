@@ -78,4 +78,4 @@ class Chip8Py(OutsideMachine):
 @pytest.mark.slow
 def test_chip8_cases_agree_with_chip8_py(task_box):
     with np.errstate(over="ignore"):
-        assert compare_cases(task_box("chip8"), Chip8Py) == (7810, {})
+        assert compare_cases(task_box("chip8"), Chip8Py) == (9378, {})

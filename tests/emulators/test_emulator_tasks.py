@@ -111,10 +111,7 @@ def test_the_private_folders_hold_only_a_seed_and_small_cases(box):
 
 def test_a_planted_bug_costs_part_of_the_score_and_the_feedback_points_at_it(box):
     bug = yaml.safe_load((ROOT / f"tests/emulators/planted_bugs/{box.name}.yaml").read_text())
-    source = (box.folder / "solution" / bug["file"]).read_text()
-    assert source.count(bug["old"]) == 1
-    box.submit(script="bash /solution/solve.sh")
-    box.write(f"/workspace/{bug['file']}", source.replace(bug["old"], bug["new"]))
+    box.submit_edited([(bug["file"], bug["old"], bug["new"])])
     gate = box.gate()
     assert gate.exit_code == 1
     assert 0 < gate.score < 1

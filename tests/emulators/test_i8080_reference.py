@@ -11,7 +11,7 @@ pytestmark = same_box("i8080")
 @pytest.mark.slow
 def test_i8080_cases_agree_with_the_z80_package(task_box):
     # The package has no way to interrupt its 8080.
-    assert compare_cases(task_box("i8080"), I8080, leave_out=lambda request: "irq=" in request) == (15048, {})
+    assert compare_cases(task_box("i8080"), I8080, leave_out=lambda request: "irq=" in request) == (30704, {})
 
 
 def test_i8080_cases_cover_every_opcode(task_box):

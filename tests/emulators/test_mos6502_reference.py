@@ -42,7 +42,7 @@ class Py65(OutsideMachine):
 
 @pytest.mark.slow
 def test_mos6502_cases_agree_with_py65(task_box):
-    assert compare_cases(task_box("mos6502"), Py65) == (16882, {})
+    assert compare_cases(task_box("mos6502"), Py65) == (38604, {})
 
 
 @pytest.mark.slow

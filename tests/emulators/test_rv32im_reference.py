@@ -89,7 +89,7 @@ class Unicorn(OutsideMachine):
 
 @pytest.mark.slow
 def test_rv32im_cases_agree_with_unicorn(task_box):
-    assert compare_cases(task_box("rv32im"), Unicorn) == (14548, {})
+    assert compare_cases(task_box("rv32im"), Unicorn) == (15400, {})
 
 
 @pytest.mark.skipif(not VECTORS.exists(), reason="the public vectors are not here")

@@ -84,4 +84,4 @@ class PyBoyOnFlatMemory(OutsideMachine):
 
 @pytest.mark.slow
 def test_sm83_agrees_with_pyboy_on_every_case_with_interrupts_and_programs(task_box, pyboy_cpu):
-    assert compare_cases(task_box("sm83"), lambda: PyBoyOnFlatMemory(pyboy_cpu)) == (20_096, {})
+    assert compare_cases(task_box("sm83"), lambda: PyBoyOnFlatMemory(pyboy_cpu)) == (48_968, {})

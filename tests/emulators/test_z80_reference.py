@@ -55,4 +55,4 @@ def test_z80_agrees_with_the_public_vectors(task_box):
 @pytest.mark.slow
 def test_z80_cases_agree_with_the_z80_package(task_box):
     # The package has no NMI.
-    assert compare_cases(task_box("z80"), Z80, leave_out=lambda request: "nmi=" in request) == (26868, {})
+    assert compare_cases(task_box("z80"), Z80, leave_out=lambda request: "nmi=" in request) == (64248, {})

@@ -8,9 +8,10 @@ before they choose: to drop a program that strays into undefined behaviour, say.
     EXAMPLES_PER_STAGE = 6          how many tests of each stage lend their first case to the worked cases
 """
 
+import itertools
 import random
 import subprocess
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class Check(NamedTuple):
     name: str
     requests: Sequence[str]
     timeout_s: float = 3.0
+    ignored_bits: Mapping[str, int] | None = None
 
 
 class Reference:
@@ -79,6 +81,43 @@ def edgy(rng: random.Random, bits: int) -> int:
         return rng.getrandbits(bits)
     edge = rng.choice((0, 0, 1 << bits - 1, 1 << bits - 4, 1 << bits // 2))
     return (edge + rng.choice((-1, 0, 0, 1))) % (1 << bits)
+
+
+def without_questions(check: Check, *fields: str) -> Check:
+    dropped = {f"?{name}" for name in fields}
+    words = map(str.split, check.requests)
+    return check._replace(requests=[" ".join(w for w in each if w not in dropped) for each in words])
+
+
+def tests_of_field(checks: Iterable[Check], field: str, stage: str, most_cases: int) -> Iterator[Check]:
+    """A copy of each test that asks for the field, with only cases that do.
+
+    The copies keep their other questions: a count alone could be guessed without emulating anything.
+    """
+    for check in checks:
+        if asking := [request for request in check.requests if f"?{field}" in request.split()]:
+            yield check._replace(
+                stage=stage, name=f"{check.name} ({check.stage})", requests=asking[:most_cases]
+            )
+
+
+def with_own_stage(checks: Iterable[Check], field: str, most_cases: int) -> list[Check]:
+    """Moves a field that every step changes to a stage of its name, so that it cannot fail all the others."""
+    checks = list(checks)
+    own = tests_of_field(checks, field, field, most_cases)
+    return [*(without_questions(check, field) for check in checks), *own]
+
+
+def every_input(
+    rng: random.Random, code: bytes, flags: str, read: int, free: int, fixed: int = 0
+) -> list[str]:
+    """One step on every value of A, with every setting of the flags in `read`. Those in `free` are random."""
+    settings = [bits for bits in range(256) if not bits & ~read]
+    states = (
+        {"a": a, flags: bits | rng.getrandbits(8) & free & ~read | fixed}
+        for a, bits in itertools.product(range(256), settings)
+    )
+    return [f"{set_fields(state)} {store(0, code)} {run(1)} ?a ?{flags}" for state in states]
 
 
 def _ranges(addresses: Iterable[int]) -> list[list[int]]:

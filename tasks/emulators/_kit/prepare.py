@@ -40,8 +40,8 @@ def worked_examples(checks: list[Check]) -> list[Check]:
 def write_cases(path: Path, checks: list[Check], reference: Reference) -> None:
     answers = iter(reference.answers([request for check in checks for request in check.requests]))
     tests = [
-        CaseGroup(stage, name, timeout_s, [Case(request, next(answers)) for request in requests])
-        for stage, name, requests, timeout_s in checks
+        CaseGroup(stage, name, timeout_s, [Case(each, next(answers)) for each in requests], ignored or {})
+        for stage, name, requests, timeout_s, ignored in checks
     ]
     data = format_case_file(CaseFile(tests, getattr(generate, "PICTURES", {}))).encode()
     path.write_bytes(gzip.compress(data, compresslevel=3, mtime=0) if path.suffix == ".gz" else data)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from assembler import assemble, with_operands
 from chip8_opcodes import FORMS, OPCODES, choices_of_register, with_registers
 from chip8_programs import DATA, PROGRAMS
-from kit import Check, Reference, ask, ask_memory, edgy, run, set_fields, store
+from kit import Check, Reference, ask, ask_memory, edgy, run, set_fields, store, without_questions
 
 PICTURES = {"screen": 64}
 EXAMPLES_PER_STAGE = 4
@@ -23,13 +23,23 @@ FORM_STAGES = {
     "keys": ["SKP VX", "SKNP VX"],
     "timers": ["LD VX,DT", "LD DT,VX", "LD ST,VX"],
 }
+# These have so few inputs that every one is tried. Form: how many.
+ON_ONE_VALUE = {"LD B,VX": 256, "SHR VX,VY": 256, "SHL VX,VY": 256, "LD F,VX": 16}
 
 
 def checks(rng: random.Random, reference: Reference) -> Iterator[Check]:
+    for check in every_check(rng):
+        # Timers that tick at the wrong rate must not fail every other stage.
+        yield check if check.stage == "timers" else without_questions(check, "dt", "st")
+
+
+def every_check(rng: random.Random) -> Iterator[Check]:
     for stage, forms in FORM_STAGES.items():
         for form in forms:
             pattern = FORMS[form].replace(" ", "").upper().ljust(4, "N")
-            yield Check(stage, f"{pattern} {form}", [single_step(rng, form) for _ in range(120)])
+            cases = [single_step(rng, form) for _ in range(120)]
+            cases += [on_value(form, value) for value in range(ON_ONE_VALUE.get(form, 0))]
+            yield Check(stage, f"{pattern} {form}", cases)
         for name, scene in SCENES.get(stage, {}).items():
             yield Check(stage, name, [scene(rng) for _ in range(16)])
     for name, write in PROGRAMS.items():
@@ -59,6 +69,11 @@ def single_step(rng: random.Random, form: str) -> str:
     if "[I]" in form or form == "LD B,VX":
         words = [store(state["i"], rng.randbytes(17)), *words, ask_memory(state["i"], 17)]
     return " ".join(words)
+
+
+def on_value(form: str, value: int) -> str:
+    setup = load({"v1": value, "v2": value, "i": DATA, "pc": 0x200}, with_registers(form, 1, 2))
+    return f"{setup} {run(1)} ?v1 ?vf ?i {ask_memory(DATA, 3)}"
 
 
 def nested_calls(rng: random.Random) -> str:

@@ -105,9 +105,10 @@ def split(rng: random.Random, control: int, register: int, change: int) -> str:
         LDH A,({register}); XOR {change}; LDH ({register}),A
         LDH A,({Io.LYC}); ADD A,{rng.randrange(9, 20)}; CP 143; JR NC,last; LDH ({Io.LYC}),A; last:"""
     restore = put({register: {Io.BGP: 0xE4, Io.LCDC: control}[register], Io.LYC: first})
-    return scene(
-        rng, control, window(rng) | {Io.STAT: 0x40, Io.LYC: first}, each_frame=restore, on_stat=on_stat
-    )
+    registers = window(rng) | {Io.STAT: 0x40, Io.LYC: first}
+    if registers[Io.WX] % 8 == 7:  # Hardware shifts the background where a hidden window meets a tile's edge.
+        registers[Io.WX] -= 1
+    return scene(rng, control, registers, each_frame=restore, on_stat=on_stat)
 
 
 def wave(rng: random.Random, register: int) -> str:

@@ -70,8 +70,9 @@ def copy(source: int, target: int, count: int) -> str:
 
 def read_keys() -> str:
     """B = the directions in the low four bits and the buttons in the high four, 0 where held."""
-    directions = f"{put({Io.P1: 0x20})} LDH A,({Io.P1}); AND 15; LD B,A"
-    return f"{directions}\n{put({Io.P1: 0x10})} LDH A,({Io.P1}); AND 15; SWAP A; OR B; LD B,A\n"
+    read = f"LDH A,({Io.P1}); " * 6  # On hardware, the lines take some 50 cycles to settle.
+    directions = f"{put({Io.P1: 0x20})} {read} AND 15; LD B,A"
+    return f"{directions}\n{put({Io.P1: 0x10})} {read} AND 15; SWAP A; OR B; LD B,A\n"
 
 
 def press(rng: random.Random) -> str:

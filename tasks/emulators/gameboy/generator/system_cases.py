@@ -49,7 +49,9 @@ def banking(header: Header, controls: dict[int, Iterable[int]], rng: random.Rand
     for _ in range(8):
         register = rng.choice(list(controls))
         source += poke(register + rng.randrange(0x2000), rng.choice(list(controls[register])))
-        if header.ram_size:
+        if register == 0:  # What disabled RAM reads as depends on the bus, so only the writes are judged.
+            source += poke(cell, rng.getrandbits(8)) + poke(0, 10) + peek(cell) + poke(0, rng.choice((0, 10)))
+        elif header.ram_size:
             source += peek(cell) + poke(cell, rng.getrandbits(8))
         else:
             source += peek(mark) + peek(0x4000 + mark)
@@ -131,8 +133,11 @@ def lcd_interrupts(stat: int, bit: int, rng: random.Random) -> str:
     handler = log(Io.LY) + log(Io.STAT) * (in_vblank or bool(stat & 0x08))
     if stat == 0x40:
         handler += await_mode(0) + add_to(Io.LYC, rng.randrange(3, 6))
+    # On hardware the signal drops for a moment between one line's mode 0 and the next line's match with LYC.
+    # So two sources overlap only on the first line, once that moment has passed.
+    compared = line if stat == 0x48 else line + 3
     main = f"""
-        {put({Io.LYC: line + 3, Io.STAT: stat, Io.LCDC: 0x80})} {log(Io.LYC)}
+        {put({Io.LYC: compared, Io.STAT: stat, Io.LCDC: 0x80})} {log(Io.LYC)}
         {await_line(150)} {await_line(line)} {await_mode(3)} {put({Io.IF: 0, Io.IE: 1 << bit})}
         LD B,{2 if in_vblank else 6}; EI; sleep: HALT; DEC B; JR NZ,sleep; DI"""
     return logged(rom(main, {bit: handler}), 4)

@@ -7,7 +7,20 @@ from collections.abc import Iterator
 from assembler import assemble, encode
 from i8080_opcodes import ALIASES, OPCODES, encoding
 from i8080_programs import DATA, PROGRAMS
-from kit import Check, Reference, ask, ask_memory, ask_sparse, edgy, run, set_fields, store, store_sparse
+from kit import (
+    Check,
+    Reference,
+    ask,
+    ask_memory,
+    ask_sparse,
+    edgy,
+    every_input,
+    run,
+    set_fields,
+    store,
+    store_sparse,
+    with_own_stage,
+)
 
 ASK_REGISTERS = ask([*"afbcdehl", "sp", "pc", "inte", "halted"])
 ASK_STATE = f"{ASK_REGISTERS} ?cycles"
@@ -26,6 +39,9 @@ OPCODE_STAGES = {
     "interrupts": (r"[DE]I|HLT", 16),
 }
 
+# These have so few inputs that every one is tried. Name: the flags that it reads.
+ON_A_ALONE = {"DAA": 0x11, "RAL": 1, "RAR": 1} | dict.fromkeys(("RLC", "RRC", "CMA", "INR A", "DCR A"), 0)
+
 # Name: INTE, the step before which the request arrives, and the code.
 INTERRUPT_SCENES = {
     "accepted": (1, 1, "INR A; INR B"),
@@ -40,12 +56,18 @@ INTERRUPT_SCENES = {
 }
 
 
-def checks(rng: random.Random, reference: Reference) -> Iterator[Check]:
+def checks(rng: random.Random, reference: Reference) -> list[Check]:
+    return with_own_stage(every_check(rng), "cycles", most_cases=24)
+
+
+def every_check(rng: random.Random) -> Iterator[Check]:
     aliases = [(name, encoding(opcode, name)) for name, opcodes in ALIASES.items() for opcode in opcodes]
     for stage, (pattern, count) in OPCODE_STAGES.items():
         for name, code in [*OPCODES.items(), *aliases]:
             if re.match(pattern, name):
-                cases = [single_step(rng, name, code) for _ in range(400 if name == "DAA" else count)]
+                cases = [single_step(rng, name, code) for _ in range(count)]
+                if name in ON_A_ALONE:
+                    cases += every_input(rng, encode(code, {}), "f", ON_A_ALONE[name], free=0xD5, fixed=2)
                 yield Check(stage, f"{code[:2]} {name}", cases)
     for name, scene in INTERRUPT_SCENES.items():
         yield Check("interrupts", name, [interrupt(rng, *scene) for _ in range(16)])

@@ -1,11 +1,25 @@
 """Cases for the 6502: every documented opcode alone, then decimal mode, interrupts and whole programs."""
 
+import itertools
 import random
 import re
 from collections.abc import Callable, Iterator
 
 from assembler import assemble, encode
-from kit import Check, Reference, ask, ask_memory, ask_sparse, edgy, run, set_fields, store, store_sparse
+from kit import (
+    Check,
+    Reference,
+    ask,
+    ask_memory,
+    ask_sparse,
+    edgy,
+    every_input,
+    run,
+    set_fields,
+    store,
+    store_sparse,
+    with_own_stage,
+)
 from mos6502_opcodes import OPCODES
 from mos6502_programs import DATA, PROGRAMS
 
@@ -22,6 +36,9 @@ OPCODE_STAGES = {
     "decimal mode": (r"ADC|SBC", 96),
     "interrupts": (r"BRK|RTI", 32),
 }
+
+# These have so few inputs that every one is tried. Name: the flags that it reads.
+ON_A_ALONE = {"ASL A": 0, "LSR A": 0, "ROL A": 1, "ROR A": 1}
 
 # Name: the I flag, the code, and the lines to set before each step. IRQ is never high in the step after
 # CLI or SEI, where the real chip still goes by the old flag.
@@ -40,11 +57,19 @@ INTERRUPT_SCENES = {
 }
 
 
-def checks(rng: random.Random, reference: Reference) -> Iterator[Check]:
+def checks(rng: random.Random, reference: Reference) -> list[Check]:
+    return with_own_stage(every_check(rng), "cycles", most_cases=32)
+
+
+def every_check(rng: random.Random) -> Iterator[Check]:
     for stage, (pattern, count) in OPCODE_STAGES.items():
         for name, code in OPCODES.items():
             if re.match(pattern, name):
                 cases = [single_step(rng, name, stage == "decimal mode") for _ in range(count)]
+                if name in ON_A_ALONE:
+                    cases += every_input(rng, encode(code, {}), "p", ON_A_ALONE[name], free=0xCF, fixed=0x20)
+                if stage == "decimal mode" and "#" in name:
+                    cases += every_digit_sum(rng, name)
                 yield Check(stage, f"{code[:2]} {name}", cases)
     for name, scene in INTERRUPT_SCENES.items():
         yield Check("interrupts", name, [interrupt(rng, *scene) for _ in range(12)])
@@ -95,6 +120,16 @@ def single_step(rng: random.Random, name: str, decimal: bool) -> str:
     memory = {at: value() for at in watched} | memory
     questions = ASK_REGISTERS if name == "DEC nn" else ASK_STATE
     return f"{set_fields(state)} {store_sparse(memory)} {run(1)} {questions} {ask_sparse(watched)}".strip()
+
+
+def every_digit_sum(rng: random.Random, name: str) -> Iterator[str]:
+    """Decimal corrections turn on the sums, or differences, of the low digits and of the high digits."""
+    for high, low, carry in itertools.product(range(31), range(31), range(2)):
+        digits = [rng.randint(max(0, total - 15), min(15, total)) for total in (high, low)]
+        a = 16 * digits[0] + digits[1]
+        operand = 16 * high + low - a ^ (0xFF if name.startswith("SBC") else 0)
+        state = set_fields({"a": a, "p": 0x20 | DECIMAL | carry})
+        yield f"{state} {store(0, encode(OPCODES[name], {'n': operand}))} {run(1)} ?a ?p"
 
 
 def load(rng: random.Random, source: str, flags: int) -> str:

@@ -1,9 +1,10 @@
 """Cases for RV32IM: every instruction alone, then calls and faults, random code and compiled programs."""
 
 import random
+import re
 from collections.abc import Callable, Iterator
 
-from kit import Check, Reference, ask, ask_memory, edgy, run, set_fields, store
+from kit import Check, Reference, ask, ask_memory, edgy, run, set_fields, store, with_own_stage
 from rv32im_encoding import EBREAK, ECALL, FENCE, INSTRUCTIONS, as_bytes, encode, random_immediate
 from rv32im_programs import ENTRY, INPUTS, compiled
 
@@ -38,10 +39,17 @@ ILLEGAL = [
 ]
 
 
-def checks(rng: random.Random, reference: Reference) -> Iterator[Check]:
+def checks(rng: random.Random, reference: Reference) -> list[Check]:
+    return with_own_stage(every_check(rng), "retired", most_cases=3)
+
+
+def every_check(rng: random.Random) -> Iterator[Check]:
     for stage, names in INSTRUCTION_STAGES.items():
         for name in names:
-            yield Check(stage, name, [single_step(rng, name) for _ in range(150)])
+            cases = [single_step(rng, name) for _ in range(150)]
+            if re.fullmatch("s(ll|rl|ra)i?", name):
+                cases += [shift(rng, name, distance) for distance in range(32)]
+            yield Check(stage, name, cases)
     for name, scene in SYSTEM_SCENES.items():
         yield Check("system", name, [scene(rng) for _ in range(40)])
     for length in 8, 16, 32, 64, 128, 256:
@@ -78,6 +86,11 @@ def single_step(rng: random.Random, name: str, address: int | None = None) -> st
         registers[rs1] = (edgy(rng, 32) & ~2) - immediate
     setup = load(rng, registers, [encode(name, rd, rs1, rs2, immediate)])
     return " ".join([setup, *before, run(1), ask(f"x{number}" for number in registers), ASK_STATE, *after])
+
+
+def shift(rng: random.Random, name: str, distance: int) -> str:
+    registers = {1: rng.getrandbits(32) | 0x80000001, 2: rng.getrandbits(27) << 5 | distance}
+    return f"{load(rng, registers, [encode(name, 3, 1, 2, distance)])} {run(1)} ?x3"
 
 
 def then_count(rng: random.Random, registers: dict[int, int], words: list[int]) -> str:

@@ -4,7 +4,20 @@ import random
 import re
 from collections.abc import Iterator
 
-from kit import Check, Reference, ask, ask_memory, ask_sparse, edgy, run, set_fields, store, store_sparse
+from kit import (
+    Check,
+    Reference,
+    ask,
+    ask_memory,
+    ask_sparse,
+    edgy,
+    every_input,
+    run,
+    set_fields,
+    store,
+    store_sparse,
+    with_own_stage,
+)
 from sm83_opcodes import OPCODES, assemble, operand_size
 from sm83_programs import DATA, PROGRAMS
 
@@ -21,6 +34,10 @@ OPCODE_STAGES = {
     "interrupts": (r"[DE]I|RETI", 16),
 }
 
+# These have so few inputs that every one is tried.
+ON_A_ALONE = r"DAA|CPL|R[LR]C?A|(INC|DEC|R[LR]C?|SLA|SRA|SWAP|SRL) A"
+FLAGS_READ = {"DAA": 0x70} | dict.fromkeys(("RLA", "RRA", "RL", "RR"), 0x10)
+
 # Name: IME, the interrupts both requested and enabled (None: any), and the code, which may use {pending}.
 INTERRUPT_SCENES = {
     **{f"dispatch of bit {bit}": (1, 1 << bit, "INC A") for bit in range(5)},
@@ -36,11 +53,18 @@ INTERRUPT_SCENES = {
 }
 
 
-def checks(rng: random.Random, reference: Reference) -> Iterator[Check]:
+def checks(rng: random.Random, reference: Reference) -> list[Check]:
+    return with_own_stage(every_check(rng), "cycles", most_cases=24)
+
+
+def every_check(rng: random.Random) -> Iterator[Check]:
     for stage, (pattern, count) in OPCODE_STAGES.items():
         for name, opcode in OPCODES.items():
             if re.match(pattern, name):
-                cases = [single_step(rng, name) for _ in range(400 if name == "DAA" else count)]
+                cases = [single_step(rng, name) for _ in range(count)]
+                if re.fullmatch(ON_A_ALONE, name):
+                    read = FLAGS_READ.get(name.split()[0], 0)
+                    cases += every_input(rng, opcode, "f", read, free=0xF0)
                 yield Check(stage, f"{opcode.hex()} {name}", cases)
     for name, scene in INTERRUPT_SCENES.items():
         yield Check("interrupts", name, [interrupt(rng, *scene) for _ in range(12)])

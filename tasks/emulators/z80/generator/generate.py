@@ -4,11 +4,22 @@ import random
 import re
 from collections.abc import Iterator
 
-from assembler import assemble
-from kit import Check, Reference, ask, ask_memory, run, set_fields, store
+from assembler import assemble, encode
+from kit import (
+    Check,
+    Reference,
+    ask,
+    ask_memory,
+    every_input,
+    run,
+    set_fields,
+    store,
+    tests_of_field,
+    without_questions,
+)
 from z80_opcodes import BITS, EXTENDED, INDEXED, INDEXED_BITS, MAIN, OPCODES, PREFIXED, UNASSIGNED, with_iy
 from z80_programs import DATA, PROGRAMS
-from z80_steps import ALTERNATES, registers, single_step
+from z80_steps import ALTERNATES, X_AND_Y, registers, single_step
 
 # Neither `pc` nor `f` is here: the first is not asked for in a HALT, nor the second while a block repeats.
 ASK_STATE = ask(["a", "bc", "de", "hl", "ix", "iy", "sp", "r", "iff1", "iff2", "cycles"])
@@ -26,6 +37,18 @@ OPCODE_STAGES = {
 }
 CHANGES_WZ = r"J[PR]|DJNZ|CALL|RET|RST|.*\((BC|DE|SP|n|C|IX)|(ADD|ADC|SBC) (HL|IX)|R[LR]D|(LD|CP|IN|OU?T)[ID]"
 DISPUTED_WZ = r"IN[ID]|OT[ID]R"
+
+# Patterns for the names of tests.
+USES_R = r"LD A,R$|LD R,A$"
+VARIES_IN_TIME = r"J[PR] \w+,|DJNZ|CALL \w+,|RET \w|[ID]R$|^(?![0-9a-f]+ [A-Z])"
+CHANGES_FLAGS = (
+    r"[0-9a-f]+ (AD[DC]|SUB|SBC|AND|X?OR|CP|(INC|DEC) (?!(BC|DE|HL|SP|IX)$)|DAA|[SC]CF|R[LR]|S[LR]|BIT|NEG"
+    r"|IN .,\(C|(LD|IN|OU?T)[ID]|LD A,I$|POP AF|EX AF)"
+)
+
+# These have so few inputs that every one is tried.
+ON_A_ALONE = r"DAA|CPL|NEG|R[LR]C?A|(INC|DEC|R[LR]C?|S[LR][AL]) A"
+FLAGS_READ = {"DAA": 0x13} | dict.fromkeys(("RLA", "RRA", "RL", "RR"), 1)
 
 # Name: IFF1 and IFF2, the mode (None: any), the code, and the lines to set before each step.
 INTERRUPT_SCENES = {
@@ -47,10 +70,37 @@ INTERRUPT_SCENES = {
 
 
 def checks(rng: random.Random, reference: Reference) -> Iterator[Check]:
+    """Cycles, R and the flags X and Y would each fail nearly every test, so each has a stage to itself."""
+    whole = list(every_check(rng, reference))
+    masked = [check._replace(ignored_bits={"f": X_AND_Y, "af2": X_AND_Y}) for check in whole]
+    for check in masked:
+        if not re.search(USES_R, check.name):
+            yield without_questions(check, "cycles", "r")
+    masked = [check for check in masked if check.stage != "WZ"]
+    for check in masked:
+        count = len(check.requests) if re.search(VARIES_IN_TIME, check.name) else 2
+        if not re.search(USES_R, check.name):
+            yield from tests_of_field([without_questions(check, "r")], "cycles", "cycles", count)
+    for check in masked:
+        count = len(check.requests) if re.search(f"{USES_R}|prefix", check.name) else 2
+        yield from tests_of_field([without_questions(check, "cycles")], "r", "refresh", count)
+    yield from x_and_y_checks([check for check in whole if check.stage != "WZ"])
+
+
+def x_and_y_checks(whole: list[Check]) -> Iterator[Check]:
+    steps = [without_questions(check, "cycles", "r") for check in whole if not re.search(USES_R, check.name)]
+    changing = [check for check in steps if re.match(CHANGES_FLAGS, check.name)]
+    yield from tests_of_field(changing, "f", "X and Y", most_cases=24)
+    others = [check for check in steps if check.stage in OPCODE_STAGES and check not in changing]
+    cases = [check.requests[0] for check in others if re.match(r"[0-9a-f]+ [A-Z]", check.name)]
+    yield Check("X and Y", "left alone by the rest", cases)
+
+
+def every_check(rng: random.Random, reference: Reference) -> Iterator[Check]:
     for stage, (entries, pattern, count) in OPCODE_STAGES.items():
         for entry in entries:
             if re.match(pattern, entry[0]):
-                yield opcode_check(rng, stage, entry, 400 if entry[0] == "DAA" else count)
+                yield opcode_check(rng, stage, entry, count)
         if stage == "extended":
             yield Check(stage, "unassigned ed opcodes", [single_step(rng, *entry) for entry in UNASSIGNED])
         if stage == "index registers":
@@ -68,6 +118,8 @@ def opcode_check(rng: random.Random, stage: str, entry: tuple[str, str], count: 
     forms = [entry, with_iy(entry)] if "IX" in name else [entry]
     with_wz = stage == "WZ" or bool(re.match(r"BIT.*HL", name))
     cases = [single_step(rng, *forms[i % len(forms)], with_wz) for i in range(count)]
+    if re.fullmatch(ON_A_ALONE, name) and encoding == OPCODES[name]:
+        cases += every_input(rng, encode(encoding, {}), "f", FLAGS_READ.get(name.split()[0], 0), free=0xFF)
     return Check(stage, f"{''.join(re.findall('[0-9a-f]{2}', encoding))} {name}", cases)
 
 
@@ -77,7 +129,11 @@ def prefix_checks(rng: random.Random, stage: str) -> Iterator[Check]:
         "a prefix on an opcode without HL": [*unaffected, *map(with_iy, unaffected)],
         "the last of several prefixes counts": [(name, f"dd fd {code}") for name, code in INDEXED[::4]]
         + [(name, f"dd {code}") for name, code in map(with_iy, INDEXED[1::4])],
-        "a prefix before ed": [(name, f"{rng.choice(('dd', 'fd'))} {code}") for name, code in EXTENDED],
+        "a prefix before ed": [
+            (name, f"{rng.choice(('dd', 'fd'))} {code}")
+            for name, code in EXTENDED
+            if not re.match(USES_R, name)
+        ],
     }
     for title, entries in families.items():
         yield Check(stage, title, [single_step(rng, *entry) for entry in entries])
@@ -88,7 +144,7 @@ def wz_checks(rng: random.Random) -> Iterator[Check]:
     for entry in entries:
         if re.match(CHANGES_WZ, entry[0]) and not re.match(DISPUTED_WZ, entry[0]):
             yield opcode_check(rng, "WZ", entry, 8)
-    others = [entry for entry in entries if not re.match(CHANGES_WZ, entry[0])]
+    others = [entry for entry in entries if not re.match(f"{CHANGES_WZ}|{USES_R}", entry[0])]
     yield Check("WZ", "left alone by the rest", [single_step(rng, *entry, True) for entry in others])
 
 

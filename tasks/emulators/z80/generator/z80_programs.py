@@ -68,11 +68,12 @@ def port_copy(rng: random.Random) -> str:
     count = rng.randrange(20, 60)
     return f"""
         LD HL,{DATA}; LD B,{count}; LD C,{rng.getrandbits(8)}; INIR; LD B,{count}
-        mix: DEC HL; LD A,R; XOR (HL); LD (HL),A; RLC (HL); DJNZ mix; LD B,{count}; OTIR; IN E,(C); RET"""
+        mix: DEC HL; LD A,B; XOR (HL); LD (HL),A; RLC (HL); DJNZ mix; LD B,{count}; OTIR; IN E,(C); RET"""
 
 
-# INI and IND leave a disputed value in WZ, which BIT would show.
-_STRAIGHT = [name for name in OPCODES if not re.match(r"J[PR]|DJNZ|CALL|RET|RST|HALT|IN[ID]|..[ID]R$", name)]
+# INI and IND leave a disputed value in WZ, which BIT would show. R, X and Y have stages of their own.
+_LEFT_OUT = r"J[PR]|DJNZ|CALL|RET|RST|HALT|IN[ID]|..[ID]R$|LD A,R|PUSH AF"
+_STRAIGHT = [name for name in OPCODES if not re.match(_LEFT_OUT, name)]
 _BIT_OPERATIONS = [name for name in _STRAIGHT if "cb" in OPCODES[name]]
 _OTHERS = [name for name in _STRAIGHT if "cb" not in OPCODES[name]]
 
