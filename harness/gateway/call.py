@@ -11,6 +11,7 @@ from harness.gateway.provider.attempt import Attempt
 from harness.gateway.provider.upstream import Upstream
 from harness.gateway.provider_error import ProviderError, Silence, Unhelpful
 from harness.gateway.request import Request
+from harness.wire.translation.translator import Translation
 
 _SILENCES = 3  # each twice as long as the one before
 
@@ -30,6 +31,7 @@ class Call:
         `check_wanted` is called after a fault and before an attempt, and raises if the call must end.
         """
         self.request = request
+        self._sent = request  # or a translation of it that asks for less
         self.span = Span()
         self.held_by: ProviderError | None = None  # the latest reason why the agent has had to wait
         self.has_listener = True
@@ -47,7 +49,9 @@ class Call:
                 attempt = await self._ask()
                 if attempt.error is None:
                     return attempt
-                if await self._is_agents(attempt, attempt.error):
+                if self._leaves_out_what_is_named(attempt.error):
+                    self._on_fault(attempt, attempt.error, False)
+                elif await self._is_agents(attempt, attempt.error):
                     if isinstance(attempt.error, Unhelpful):
                         self.span.sent = attempt.began
                         return attempt
@@ -104,7 +108,7 @@ class Call:
                 return self._give_up(attempt)
 
     def _start(self) -> Attempt:
-        attempt = self._upstream.attempt(self.request)
+        attempt = self._upstream.attempt(self._sent)
         self.in_flight[asyncio.create_task(self._upstream.send(attempt))] = attempt
         return attempt
 
@@ -123,11 +127,27 @@ class Call:
         self.held_by, self.span.sent = error, None
         began, is_agents = clock.now(), False
         try:
-            is_agents = await self._blame.is_agents(self._failures)
+            is_agents = await self._blame.is_agents(self._failures) and not self._goes_bare(error)
         finally:
             self._failures.waited_s += clock.now() - began
             self._on_fault(attempt, error, is_agents)
         return is_agents
+
+    def _leaves_out_what_is_named(self, error: ProviderError) -> bool:
+        """An agent cannot know what a model of another format refuses, so the gateway finds that out."""
+        translation = self._sent.translation
+        return self._send_instead(
+            translation and translation.after_refusal(error.status, error.text, overflow=error.overflow)
+        )
+
+    def _goes_bare(self, error: ProviderError) -> bool:
+        translation = None if error.overflow or isinstance(error, Unhelpful) else self._sent.translation
+        return self._send_instead(translation and translation.bare())
+
+    def _send_instead(self, translation: Translation | None) -> bool:
+        if translation:
+            self._sent = self.request.translated_as(translation)
+        return translation is not None
 
 
 def _silence(attempt: Attempt) -> Silence:

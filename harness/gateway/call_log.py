@@ -4,7 +4,8 @@ Agents resend their whole history with every call, so a line holds only the mess
 
     {"round": 2}        a round began, or began again after a crash
     {"called": {...}, "new": {KEY: MESSAGE}, "reply": MESSAGE, "tools": {KEY: TOOL},
-     "removed": [fields and tools kept from the provider], "ids": [the provider's names for the reply]}
+     "removed": [fields and tools kept from the provider], "ids": [the provider's names for the reply],
+     "kept": after a translation, the reply in the provider's own terms}
 """
 
 import hashlib
@@ -17,7 +18,9 @@ from harness.gateway.request import Request
 from harness.records.conversation import read_calls
 from harness.records.events import Called
 from harness.schema import digest
-from harness.wire.base import Json, Message, Reply
+from harness.wire.base import Json, Reply
+from harness.wire.conversation import Message
+from harness.wire.translation.replies import KeptReply
 
 
 class CallLog:
@@ -25,14 +28,16 @@ class CallLog:
         self.ids: set[str] = set()  # of everything that the provider may have stored for this run
         self._path = path
         self._stored_in: dict[str, int] = {}  # the round in which each key was written
+        self.kept: list[KeptReply] = []  # before this process took the run up
         for line in read_calls(path):
             self._remember(line)
+            self.kept += [KeptReply(**line["kept"])] if "kept" in line else []
 
     def begin_round(self, number: int) -> None:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._append({"round": number}, after_crash=self._ends_mid_line())
 
-    def add(self, called: Called, request: Request, reply: Reply) -> None:
+    def add(self, called: Called, request: Request, reply: Reply, kept: KeptReply | None) -> None:
         tools = {digest(tool): tool for tool in request.tools}
         self._append(
             {
@@ -45,6 +50,7 @@ class CallLog:
                 "removed": request.removed,
                 "ids": sorted(reply.ids),
             }
+            | ({"kept": vars(kept)} if kept else {})
         )
 
     def _append(self, line: Json, *, after_crash: bool = False) -> None:

@@ -12,6 +12,7 @@ from harness.gateway.request import Request
 from harness.gateway.session import Refused
 from harness.wire.base import Format
 from harness.wire.sse import json_object
+from harness.wire.translation import DIALECTS
 
 KEEP_ALIVE_S = 15.0
 # Means nothing before a JSON body, and nothing in a stream. Gemini's clients would choke on a comment.
@@ -19,14 +20,18 @@ _KEEP_ALIVE = b"\n"
 _ERROR_KINDS = {402: "billing_error", 404: "not_found_error", 413: "request_too_large"}
 
 
-def reply_bytes(attempt: Attempt) -> bytes:
-    return b"".join(attempt.parts)
-
-
 def provider_error_response(request: Request, error: ProviderError) -> web.Response:
-    status = 502 if error.status == NO_ANSWER else error.status
+    status, wire = 502 if error.status == NO_ANSWER else error.status, request.agent_wire
+    if error.overflow:
+        written = DIALECTS[wire.name].write_overflow(str(error))
+        if request.stream and written.events:
+            return web.Response(body=b"".join(written.chunks(stream=True)), content_type="text/event-stream")
+        if request.translation:
+            return web.json_response(written.whole, status=400, headers={"x-should-retry": "false"})
+    if request.translation:
+        return error_response(wire, status, str(error))
     if json_object(error.text) is None:
-        return error_response(request.wire, status, error.text)
+        return error_response(wire, status, error.text)
     return web.json_response(text=error.text, status=status, headers={"x-should-retry": "false"})
 
 
@@ -52,7 +57,7 @@ async def deliver(
             if begun is None:
                 await (begun := web.StreamResponse(headers=headers)).prepare(http)
             await begun.write(_KEEP_ALIVE)
-        body = reply_bytes(answer.result())
+        body = b"".join(answer.result().parts)
         if begun is None:
             return web.Response(body=body, headers=headers)
         await begun.write(body)

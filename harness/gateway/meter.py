@@ -17,11 +17,12 @@ def measure(attempt: Attempt, round_number: int, tariff: Tariff | None, backoff_
     request, reply = attempt.request, attempt.reply
     reported = reply.tokens()
     final = reported if reply.finish_reason else None  # a broken stream has at most counted its input
-    charged = final or _estimate(attempt, reported)
+    charged = final or estimate(attempt, reported)
     cost = tariff.cost(charged, reply) if tariff else None
     return Called(
         round=round_number,
         protocol=request.wire.name,
+        translated_from=request.translation.source.name if request.translation else None,
         requested_model=request.requested_model,
         served_model=reply.model,
         input_tokens=reported.input if reported else None,
@@ -38,7 +39,7 @@ def measure(attempt: Attempt, round_number: int, tariff: Tariff | None, backoff_
     )
 
 
-def _estimate(attempt: Attempt, reported: Tokens | None) -> Tokens:
+def estimate(attempt: Attempt, reported: Tokens | None) -> Tokens:
     output = _guess([attempt.reply.message])
     if reported:
         return replace(reported, output=max(output, reported.output))

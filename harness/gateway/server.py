@@ -118,20 +118,18 @@ class Gateway:
         except Refused as refusal:
             return error_response(wire, 402, str(refusal))
         except Forbidden as forbidden:
-            session.note(f"the gateway turned down a request ({forbidden})")
+            session.turn_down(forbidden)
             return error_response(wire, forbidden.status, str(forbidden))
 
 
 async def _read(http: web.BaseRequest, session: Session, wire: Format, route: dict[str, str]) -> Request:
-    if wire.name not in (spoken := session.model.provider.protocols):
-        raise Forbidden(f"this run's provider speaks {', '.join(spoken)}, not {wire.name}", 404)
     too_large = Forbidden(f"request too large: the limit is {MAX_REQUEST_BYTES // 2**20} MiB", 413)
     if (http.content_length or 0) > MAX_REQUEST_BYTES:
         raise too_large
     try:
         if (body := json_object(await http.read())) is None:
             raise Forbidden("the request is not a JSON object")
-        return prepare(wire, route, body, http.headers, session.model, session.access())
+        return prepare(wire, route, body, http.headers, session.model, session.access(), session.translator)
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except (ValueError, RecursionError, web.RequestPayloadError):

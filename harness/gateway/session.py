@@ -13,7 +13,7 @@ from harness.gateway.backoff import Span, held_up_s
 from harness.gateway.blame import Blame
 from harness.gateway.call import Call
 from harness.gateway.call_log import CallLog
-from harness.gateway.meter import measure
+from harness.gateway.meter import estimate, measure
 from harness.gateway.prices import Tariff
 from harness.gateway.provider.attempt import Attempt
 from harness.gateway.provider.upstream import Upstream
@@ -21,7 +21,11 @@ from harness.gateway.provider_error import ProviderError, Unhelpful
 from harness.gateway.request import Request
 from harness.models import Model
 from harness.records.events import Called, Faulted
-from harness.wire.base import Access
+from harness.wire.base import Access, Forbidden
+from harness.wire.sse import json_bytes
+from harness.wire.translation import DIALECTS
+from harness.wire.translation.dialect import Untranslatable
+from harness.wire.translation.translator import Translator
 
 DRAIN_S = 120.0
 MAX_PARALLEL_CALLS = 64
@@ -61,6 +65,7 @@ class Session:
         self.slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
         self._upstream, self._blame = upstream, Blame(model, upstream)
         self._log = CallLog(calls_file)
+        self.translator = Translator(model, self._log.kept)
         self._allow_web = allow_web
         self._limits = limits
         self._record = record
@@ -125,6 +130,19 @@ class Session:
         if incident not in self.incidents and len(self.incidents) < _MAX_INCIDENTS:
             self.incidents.append(incident)
 
+    def turn_down(self, forbidden: Forbidden) -> None:
+        self.note(f"the gateway turned down a request ({forbidden})")
+        if isinstance(forbidden, Untranslatable):
+            self._doubt_translation(forbidden)
+
+    def _doubt_translation(self, refusal: Exception) -> None:
+        """Until the model has answered, nothing shows that this agent can be translated for it at all."""
+        if not self._blame.has_worked:
+            problem = (
+                f"{self.model.id}: this agent's requests do not translate to {self.translator.target.name}"
+            )
+            self._fail(InfrastructureError(f"{problem} ({refusal})", retry=False))
+
     def check_open(self) -> None:
         if self._round_ended is not None:
             raise Refused("the round is over")
@@ -160,6 +178,11 @@ class Session:
         self._owed = request, refusal
 
     async def _count(self, request: Request) -> Attempt:
+        if request.translation:  # Most providers cannot count, and an agent asks only for a rough size.
+            attempt = self._upstream.attempt(request)
+            count = DIALECTS[request.agent_wire.name].write_count(estimate(attempt, None).prompt)
+            attempt.parts = [json_bytes(count)]
+            return attempt
         for _ in range(_COUNT_ATTEMPTS):
             attempt = await self._upstream.send_briefly(request)
             if attempt.error is None:
@@ -238,6 +261,8 @@ class Session:
             raise
         except ProviderError as refusal:
             self.note(f"the provider turned down a request ({refusal})")
+            if call.request.translation and not refusal.overflow:
+                self._doubt_translation(refusal)
             raise
         except InfrastructureError as failure:
             self._fail(failure)
@@ -253,7 +278,13 @@ class Session:
         called = measure(attempt, self._round, self._tariff, backoff_s)
         self.used += called.charge
         self._record(called)
-        self._log.add(called, call.request, attempt.reply)
+        request, reply, kept = attempt.request, attempt.reply, None
+        if request.translation:
+            # Agents compact by the usage that they are told of, so a guess is better than none.
+            tokens = reply.tokens() or estimate(attempt, None)
+            reply.message, kept, written = request.translation.answer(reply, tokens)
+            attempt.parts = written.chunks(stream=request.stream, unasked=request.unasked)
+        self._log.add(called, request, reply, kept)
 
     def _note_fault(self, attempt: Attempt, error: ProviderError, passed_on: bool) -> None:
         if self._is_closed:
@@ -310,4 +341,4 @@ class Session:
 
 
 def _is_same(one: Request, other: Request) -> bool:
-    return (one.wire, one.stream, one.body) == (other.wire, other.stream, other.body)
+    return (one.agent_wire, one.stream, one.body) == (other.agent_wire, other.stream, other.body)

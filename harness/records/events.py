@@ -72,7 +72,8 @@ class Called(Stamped):
 
     event: Literal["called"] = "called"
     round: int
-    protocol: str
+    protocol: str  # in which the provider was asked
+    translated_from: str | None = None  # the agent's format, if that is another
     requested_model: str | None = None
     served_model: str | None = None
     input_tokens: int | None = None  # fresh input only

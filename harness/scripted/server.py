@@ -104,7 +104,7 @@ class ScriptedProvider(Listener):
                 raise Failure(401, "Incorrect API key")
             if groups.get("count"):
                 return web.json_response(DIALECTS[wire.name].write_count(_size(seen.history)))
-            turn = self._choose(name, seen)
+            turn = self.choose(name, seen)
         except Failure as failure:
             seen.status = failure.status
             kind = _ERROR_KINDS.get(
@@ -114,11 +114,11 @@ class ScriptedProvider(Listener):
             return web.json_response(error, status=seen.status, headers=failure.headers)
         await asyncio.sleep(turn.delay_s or 0)
         stream = bool(groups.get("stream") or body.get("stream"))
-        written = DIALECTS[wire.name].write_reply(_compose(turn, name, wire, seen), _halves)
+        written = DIALECTS[wire.name].write_reply(self.compose(turn, name, wire, seen), _halves)
         chunks = written.chunks(stream=stream, unasked=wire.unasked(body))
         return await self._send(http, turn, chunks, "text/event-stream" if stream else "application/json")
 
-    def _choose(self, name: str, seen: Seen) -> Turn:
+    def choose(self, name: str, seen: Seen) -> Turn:
         if name not in self._scripts:
             try:
                 script = load_script(self._folder, name)
@@ -145,6 +145,19 @@ class ScriptedProvider(Listener):
         self.served.update({"calls": 1} | (turn.usage.model_dump() if turn.usage else {}))
         return turn
 
+    def compose(self, turn: Turn, name: str, wire: Format, seen: Seen) -> Answer:
+        commands = [turn.shell] if isinstance(turn.shell, str) else turn.shell or []
+        if not (commands or turn.calls) and any(_SUBMIT in message.text for message in seen.history[:2]):
+            commands = [_SUBMIT]
+        tools = wire.tools(seen.body)
+        calls = list(filter(None, (shell_call(tools, command) for command in commands)))
+        calls += [tool_call(tools, call.name, call.arguments) for call in turn.calls if tools]
+        for call in calls:
+            call.id = f"{'toolu' if wire.name == 'messages' else 'call'}_{secrets.token_hex(8)}"
+        message = Message("assistant", turn.text or ("" if calls else "Done."), turn.reasoning, calls)
+        tokens = Tokens(**turn.usage.model_dump()) if turn.usage else None
+        return Answer(secrets.token_hex(8), name, message, tokens, signature=signature_of(turn.reasoning))
+
     async def _send(
         self, http: web.BaseRequest, turn: Turn, chunks: list[bytes], content_type: str
     ) -> web.StreamResponse:
@@ -160,20 +173,6 @@ class ScriptedProvider(Listener):
 
 def signature_of(reasoning: str) -> str:
     return digest("signed", reasoning)
-
-
-def _compose(turn: Turn, name: str, wire: Format, seen: Seen) -> Answer:
-    commands = [turn.shell] if isinstance(turn.shell, str) else turn.shell or []
-    if not (commands or turn.calls) and any(_SUBMIT in message.text for message in seen.history[:2]):
-        commands = [_SUBMIT]
-    tools = wire.tools(seen.body)
-    calls = list(filter(None, (shell_call(tools, command) for command in commands)))
-    calls += [tool_call(tools, call.name, call.arguments) for call in turn.calls if tools]
-    for call in calls:
-        call.id = f"{'toolu' if wire.name == 'messages' else 'call'}_{secrets.token_hex(8)}"
-    message = Message("assistant", turn.text or ("" if calls else "Done."), turn.reasoning, calls)
-    tokens = Tokens(**turn.usage.model_dump()) if turn.usage else None
-    return Answer(secrets.token_hex(8), name, message, tokens, signature=signature_of(turn.reasoning))
 
 
 def _halves(text: str) -> list[str]:

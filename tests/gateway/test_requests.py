@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from gateway.gateway_rig import API_ERRORS, KEY, PATHS, PROTOCOLS, plain_request
+from gateway.gateway_rig import KEY, PATHS, PROTOCOLS, plain_request
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -239,8 +239,6 @@ async def test_only_known_paths_are_served(rig):
         assert response.status == 404
     async with rig.http.get(run.url + "/v1/responses", headers={"upgrade": "websocket"}) as response:
         assert response.status == 426
-    with pytest.raises(API_ERRORS, match="speaks chat, responses, not messages"):
-        await run.ask("messages")
     assert (rig.provider.requests, run.session.failure) == ([], None)
 
 

@@ -13,7 +13,6 @@ from harness.agents.builtin.history import HistoryItem, Turn, sendable
 from harness.agents.builtin.repairs import Repairs
 from harness.agents.builtin.settings import BuiltinSettings
 from harness.agents.builtin.tools import Tool, read_arguments, read_name
-from harness.errors import InfrastructureError
 from harness.gateway.provider_error import ProviderError
 from harness.models import Model, Protocol
 from harness.wire.base import Json, ToolCall, mapping, mappings, string, text_of
@@ -35,11 +34,7 @@ class Client:
     """Long fields go as `extra_body`, which spares the libraries a slow walk over the whole history."""
 
     def __init__(self, settings: BuiltinSettings, model: Model, base_url: str, tools: Sequence[Tool]) -> None:
-        protocol = next((name for name in model.provider.protocols if name in PROTOCOLS), None)
-        if protocol is None:
-            message = f"{model.id}: the built-in agent speaks only {', '.join(PROTOCOLS)}"
-            raise InfrastructureError(message, retry=False)
-        self._protocol = protocol
+        self._protocol = next((name for name in model.provider.protocols if name in PROTOCOLS), PROTOCOLS[0])
         self._settings = settings
         self._model = model
         self._base_url = base_url.removesuffix("/v1")

@@ -60,6 +60,7 @@ def _outcome(history: History, priced: bool) -> Row:
     worked = [round.worked for round in history.rounds if round.worked]
     judged = [round.judged for round in history.rounds if round.judged]
     incidents = dict.fromkeys(incident for work in worked for incident in work.incidents + work.refused_calls)
+    translations = {f"{call.translated_from} to {call.protocol}" for call in calls if call.translated_from}
     charged = "charged_usd" if priced else "cost_usd"
     row: Row = {
         "status": finished.status if finished else "cancelled",
@@ -80,6 +81,7 @@ def _outcome(history: History, priced: bool) -> Row:
         "retries": sum(not fault.passed_on for fault in history.faults),
         "empty_replies": sum(fault.empty for fault in history.faults),
         "refusals": sum(fault.passed_on and not fault.empty for fault in history.faults),
+        "translation": "; ".join(sorted(translations)) or None,
         "incidents": "; ".join(incidents) or None,
         "helped": history.helped,
         "unscaled": False,

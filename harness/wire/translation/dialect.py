@@ -141,6 +141,6 @@ def write_openai_usage(tokens: Tokens | None, input_name: str, output_name: str)
 
 
 def openai_overflow(message: str, param: str) -> Json:
-    words = "Your input exceeds the context window of this model, which is its maximum context length"
+    words = "This model's maximum context length is used up: your input exceeds the context window"
     error = {"message": f"{words} ({message})", "type": "invalid_request_error", "param": param}
     return {"error": error | {"code": "context_length_exceeded"}}

@@ -51,9 +51,12 @@ class Translator:
         tools = dialect.read_tools(body, access)
         options = self._options(dialect.read_options(body), tools)
         is_stored = source.name == "responses" and body.get("store") is not False
-        return Translation(
-            self, source, history, tools, options, history[instructions:] if is_stored else None
-        )
+        to_store = history[instructions:] if is_stored else None
+        translation = Translation(self, source, history, tools, options, to_store)
+        for name, value in self.refused_options:
+            if getattr(translation.options, name) == value:
+                translation = translation.without(name) or translation
+        return translation
 
     def _check_urls(self, history: list[Message], access: Access) -> None:
         """An address can mean more to the provider than in the agent's format, such as a stored file."""
@@ -70,7 +73,7 @@ class Translator:
         if self.target.name == "messages" and temperature and temperature >= 1:
             temperature = None
         cap = options.max_output_tokens or DIALECTS[self.target.name].default_output_tokens
-        options = replace(
+        return replace(
             options,
             temperature=temperature if is_free else None,
             top_p=options.top_p if is_free and options.temperature is None else None,
@@ -81,10 +84,6 @@ class Translator:
             else None,
             parallel_tool_calls=options.parallel_tool_calls if tools else None,
         )
-        for name, value in self.refused_options:
-            if getattr(options, name) == value:
-                options = fallbacks.without(options, name, needs_cap=self.needs_cap)
-        return options
 
 
 @dataclass
@@ -102,7 +101,7 @@ class Translation:
     _restored: set[str] = field(default_factory=set, init=False)
     _previous_key: str = field(default="", init=False)
 
-    def request(self) -> Json:
+    def request(self, *, stream: bool) -> Json:
         """The body for the provider, with the agent's options but not yet the user's."""
         translator, options = self.translator, self.options
         system, messages = tidy(self.history, media=MEDIA not in self.left_out)
@@ -115,6 +114,8 @@ class Translation:
                 message.native, message.reasoning = [], ""
         conversation = Conversation(messages, list(functions.values()), options, system)
         body = DIALECTS[translator.target.name].write_request(conversation, translator.model)
+        if stream and translator.target.name != "gemini":  # which has a path for that
+            body["stream"] = True
         own = {name: getattr(options, name) for name in ("temperature", "reasoning", "max_output_tokens")}
         translator.target.configure(body, translator.model.model_copy(update=known(**own)))
         return body
@@ -126,7 +127,7 @@ class Translation:
                 may_help = name == "max_output_tokens"
             else:  # A server without eyes may say so with any status.
                 may_help = status in (400, 422) or (name == MEDIA and status in (404, 415, 500))
-            if may_help and (less := self._without(name)):
+            if may_help and (less := self.without(name)):
                 if not overflow and name in (given := fallbacks.given(self.options)):
                     less.lessons += ((name, given[name]),)
                 return less
@@ -137,10 +138,10 @@ class Translation:
         less = self
         for name in (*fallbacks.given(self.options), MEDIA, EARLIER_REASONING):
             if name not in self.left_out:
-                less = less._without(name) or less
+                less = less.without(name) or less
         return None if less is self else replace(less, lessons=())
 
-    def _without(self, name: str) -> "Translation | None":
+    def without(self, name: str) -> "Translation | None":
         options = self.options
         if name == MEDIA:
             changes = name not in self.left_out and any(message.parts for message in self.history)
