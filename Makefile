@@ -24,7 +24,7 @@ test-all: setup-tests ## Run every test, with the slow cross-checks and every bu
 	$(PYTEST)
 
 test-agents: setup-tests ## Test every bundled agent as its real binary
-	$(PYTEST) tests/agents
+	$(PYTEST) tests/agents tests/wire/test_real_agents_translated.py
 
 lint: setup-tests ## Run ruff and mypy
 	$(BIN)/ruff check

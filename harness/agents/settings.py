@@ -10,7 +10,6 @@ from harness.agents.cli.placeholders import names_in
 from harness.agents.cli.settings import CliSettings
 from harness.agents.extensions.settings import Extensions, Notion
 from harness.errors import BadInput
-from harness.models import Protocol
 from harness.schema import Strict
 
 SECTIONS = ("builtin", "cli", "script")  # each for the kind of that name
@@ -77,10 +76,6 @@ class AgentSettings(Strict):
                 f"agent={self.name} cannot be given {lacking}: it has no such notion. Run it apart."
             )
         return self.model_copy(update={"extensions": extensions})
-
-    @property
-    def protocols(self) -> list[Protocol]:
-        return list(self.cli.protocols) if self.cli else ["chat", "responses", "messages", "gemini"]
 
 
 def with_own_keys(jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:

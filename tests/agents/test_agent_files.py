@@ -177,7 +177,6 @@ def test_the_folder_that_it_comes_from_is_part_of_the_entry(run, harness, tmp_pa
     ("arguments", "changes", "message"),
     [
         (["reasoning=low"], {}, "mine has no reasoning=low. Choose from: high, null"),
-        (["providers.mock.protocols=[gemini]"], {}, "but mock speaks gemini"),
         (["agent.from=task"], {}, "mine cannot be installed from a folder"),
         (["agent.from=nowhere"], {"install": "ls $HARNESS_FROM"}, "nowhere is not a folder"),
         ([], {"first": "go $HARNESS_MODLE"}, "did you mean HARNESS_MODEL?"),

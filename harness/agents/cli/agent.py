@@ -130,7 +130,8 @@ class CliAgent(Agent):
         from harness.gateway.prices import context_window
 
         cli, model = self._cli, self._model
-        protocol = next(name for name in model.provider.protocols if name in cli.protocols)
+        # With none in common, the gateway translates.
+        protocol = next(name for name in [*model.provider.protocols, *cli.protocols] if name in cli.protocols)
         return {
             **install_values(container.engine, self._settings),
             "STATE": STATE,

@@ -40,12 +40,6 @@ def _problems(plan: Plan, cells: list[Cell], keys: bool) -> Iterator[str]:
                 check_model(model, needs_price=index in capped)
             except BadInput as problem:
                 yield str(problem)
-            if not set(entry.agent.protocols) & set(model.provider.protocols):
-                yield (
-                    f"{entry.agent.name} speaks {', '.join(entry.agent.protocols)}, "
-                    f"but {model.provider_name} speaks {', '.join(model.provider.protocols)}. "
-                    "Choose another agent or provider."
-                )
             if cli := entry.agent.cli:
                 yield from _settings_problems(entry.agent.name, cli, model)
     for cell in cells:
