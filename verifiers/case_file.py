@@ -12,6 +12,7 @@ test 41 LD B,C          the cases below belong to this test
 
 import gzip
 import re
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -63,7 +64,7 @@ def read_case_file(path: Path) -> CaseFile:
     try:
         data = path.read_bytes()
         return parse_case_file((gzip.decompress(data) if path.suffix == ".gz" else data).decode("utf-8-sig"))
-    except (OSError, EOFError, ValueError) as error:
+    except (OSError, EOFError, ValueError, zlib.error) as error:
         raise BadCaseFile(f"cannot read cases from {path}: {error}") from error
 
 

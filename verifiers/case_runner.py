@@ -11,21 +11,41 @@ from pathlib import Path
 # `python3 -I` leaves the script's own folder off the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent))
 
+import program
+
+if __name__ == "__main__":
+    program.begin()
+
 from case_feedback import feedback, problems, score
 from case_file import BadCaseFile, CaseFile, read_case_file
 from case_session import run_tests
-from report import ReportedCase, report_path, write_report
-from unprivileged import SameUser, UnprivilegedUser, UnsafeSetUp
+from report import ReportedCase, write_report
+from unprivileged import SameUser, UnprivilegedUser
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = program.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("cases", type=Path, help="a file of cases and their answers")
     add("--build", default="make", help="a shell command (default: %(default)s)")
-    add("--run", default="build/emulator", help="the submission and its arguments (default: %(default)s)")
-    add("--build-timeout", type=float, default=120, help="seconds for the build (default: %(default)s)")
-    add("--timeout", type=float, default=300, help="seconds for all the cases (default: %(default)s)")
+    add(
+        "--run",
+        type=shlex.split,
+        default="build/emulator",
+        help="the submission and its arguments (default: %(default)s)",
+    )
+    add(
+        "--build-timeout",
+        type=program.seconds,
+        default=120,
+        help="seconds for the build (default: %(default)s)",
+    )
+    add(
+        "--timeout",
+        type=program.seconds,
+        default=300,
+        help="seconds for all the cases (default: %(default)s)",
+    )
     add("--same-user", action="store_true", help="keep your own rights: for trying your own code only")
     return parser.parse_args()
 
@@ -37,7 +57,7 @@ def verify(file: CaseFile, user: SameUser, arguments: argparse.Namespace) -> boo
         write_report(0, [ReportedCase(test.full_name, False, f"the build {ending}") for test in file.tests])
         print(f"Score 0: `{arguments.build}` {ending}.\n{build.output}")
         return False
-    failures = run_tests(file.tests, shlex.split(arguments.run), user, arguments.timeout)
+    failures = run_tests(file.tests, arguments.run, user, arguments.timeout)
     details = {test: next(problems(failure, file.picture_widths)) for test, failure in failures.items()}
     write_report(
         score(file, failures),
@@ -47,17 +67,22 @@ def verify(file: CaseFile, user: SameUser, arguments: argparse.Namespace) -> boo
     return not failures
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    private = [arguments.cases, *([report.parent] if (report := report_path()) else [])]
+def main() -> bool:
+    arguments, report = parse_arguments(), program.report_path()
+    if not arguments.run:
+        raise program.BadSetUp("--run names no program")
     try:
         file = read_case_file(arguments.cases)
-        user = SameUser() if arguments.same_user else UnprivilegedUser(Path.cwd(), private)
-    except (BadCaseFile, UnsafeSetUp) as error:
-        print(f"case_runner: {error}", file=sys.stderr)
-        return 2
-    return 0 if verify(file, user, arguments) else 1
+    except BadCaseFile as error:
+        # Only with --same-user can the cases be in the workdir at all.
+        if arguments.same_user:
+            raise program.fault_in(arguments.cases, str(error)) from None
+        raise program.BadSetUp(str(error)) from None
+    private = [arguments.cases, *([report.parent] if report else [])]
+    return verify(
+        file, SameUser() if arguments.same_user else UnprivilegedUser(Path.cwd(), private), arguments
+    )
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program.run(main))

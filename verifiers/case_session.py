@@ -12,12 +12,12 @@ import random
 import select
 import signal
 import subprocess
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from case_file import Case, CaseGroup
+from clock import Clock
 from unprivileged import Process, SameUser, wait_for_exit
 
 MAX_LINE_BYTES = 1 << 20
@@ -70,7 +70,7 @@ class _Session:
         shuffled = random.Random(0).sample(tests, len(tests))
         self.queue = [_Queued(test, case) for test in shuffled for case in test.cases]
         self.command, self.user = command, user
-        self.deadline = time.monotonic() + timeout_s
+        self.clock, self.deadline = Clock(), timeout_s
         self.failures: dict[CaseGroup, Failure] = {}
         self.position = 0  # of the first case that is not settled
         self.longest_wait_s: float | None = None  # for an answer that came, start-up included
@@ -80,7 +80,7 @@ class _Session:
 
     def run(self) -> dict[CaseGroup, Failure]:
         reason = "the time for all the cases ran out"
-        while self.position < len(self.queue) and time.monotonic() < self.deadline:
+        while self.position < len(self.queue) and self.clock.read() < self.deadline:
             if self.hangs >= MAX_HANGS_BEFORE_AN_ANSWER and self.longest_wait_s is None:
                 reason = f"the submission timed out {self.hangs} times and never answered"
                 break
@@ -124,8 +124,8 @@ class _Session:
         readers, writers = [stdout, stderr], [stdin]
         requests = self._requests()
         unsent, partial_line = next(requests), b""
-        waiting_since = time.monotonic()
-        while self.position < len(self.queue) and time.monotonic() < self.deadline:
+        waiting_since = self.clock.read()
+        while self.position < len(self.queue) and self.clock.read() < self.deadline:
             readable, writable, _ = select.select(readers, writers, [], 0.02)
             if writable:
                 try:
@@ -144,14 +144,14 @@ class _Session:
                 for line in lines:
                     self._judge(line.decode(errors="replace"))
                 if self.position > position:
-                    self.longest_wait_s = max(self.longest_wait_s or 0, time.monotonic() - waiting_since)
-                    waiting_since = time.monotonic()
+                    self.longest_wait_s = max(self.longest_wait_s or 0, self.clock.read() - waiting_since)
+                    waiting_since = self.clock.read()
                 if len(partial_line) > MAX_LINE_BYTES:
                     raise _Fault("printed a line of more than 1 MiB")
                 if not chunk and self.position < len(self.queue):
                     raise self._exit_fault(process, stderr)
             if self.position == position:
-                self._check_patience(self.queue[position].test, time.monotonic() - waiting_since)
+                self._check_patience(self.queue[position].test, self.clock.read() - waiting_since)
 
     def _check_patience(self, test: CaseGroup, waited_s: float) -> None:
         if waited_s > test.timeout_s:

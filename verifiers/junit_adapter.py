@@ -4,34 +4,49 @@ Exits 0 when every test passes, 1 when one does not, and 2 when the set-up is at
 """
 
 import argparse
+import codecs
 import glob
 import os
+import re
 import stat
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
 
 # `python3 -I` leaves the script's own folder off the path.
 sys.path.insert(0, str(Path(__file__).resolve().parent))
 
-from junit_cases import BadSetUp, conclude, read_expected
-from report import report_path
-from unprivileged import SUBMISSION_UID, SameUser, UnprivilegedUser, UnsafeSetUp
+import program
+
+if __name__ == "__main__":
+    program.begin()
+
+from xml.etree import ElementTree
+
+from clock import SUBMISSION_UID
+from expected_tests import conclude, read_expected
+from unprivileged import SameUser, UnprivilegedUser
 
 MAX_XML_BYTES = 32 << 20
 # A skip is a failure: submitted code can ask for one.
 NOT_PASSED = ("failure", "error", "skipped")
-NOT_RUN = ("notrun", "disabled", "skipped", "fail", "failed")
+# Runners have many words for the rest, so any other value of `status` or `result` is not a pass.
+PASSED = re.compile(r"|run|ok|pass(ed)?|success(ful)?|succeeded|completed?", re.IGNORECASE)
+# XML forbids these even as references, but runners copy them from a test's coloured output.
+FORBIDDEN = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]"
+    r"|&#0*([0-8]|1[124-9]|2[0-9]|3[01]);|&#x0*([0-8bcef]|1[0-9a-f]|d[89a-f][0-9a-f]{2}|fff[ef]);",
+    re.IGNORECASE,
+)
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = program.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--run", required=True, help="a shell command that runs the tests")
     add("--xml", required=True, help="the file that it writes, or a pattern with * and **")
     add("--expect", type=Path, required=True, help="a file of the tests that count, as CLASSNAME::NAME")
-    add("--timeout", type=float, default=240, help="seconds for the command (default: %(default)s)")
+    add("--timeout", type=program.seconds, default=240, help="seconds for the command (default: %(default)s)")
     add("--same-user", action="store_true", help="keep your own rights: for trying your own code only")
     return parser.parse_args()
 
@@ -41,14 +56,27 @@ class _WithoutDoctype(ElementTree.TreeBuilder):
         raise ValueError("it has a DOCTYPE, whose entities could expand without limit")
 
 
+def as_text(xml: bytes) -> str:
+    """As the runner meant it. One stray byte in a test's output must not cost every test its result."""
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']((?!utf)[\w-]+)""", xml, re.IGNORECASE)
+    encoding = declared[1].decode() if declared else "utf-8-sig"
+    if xml.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    return FORBIDDEN.sub("\ufffd", xml.decode(encoding, errors="replace")).strip()
+
+
 def parse_junit(xml: bytes) -> Iterator[tuple[str, str]]:
     """Each test's name and its problem, which is "" for a pass."""
-    root = ElementTree.fromstring(xml, ElementTree.XMLParser(target=_WithoutDoctype()))
+    root = ElementTree.fromstring(as_text(xml), ElementTree.XMLParser(target=_WithoutDoctype()))
     for case in root.iterfind(".//{*}testcase"):
-        name = "::".join(filter(None, [case.get("classname"), case.get("name")])).strip()
-        problem = f"its status is {status}" if (status := case.get("status")) in NOT_RUN else ""
+        name = "::".join(filter(None, [case.get("classname"), case.get("name")])).replace("\n", " ").strip()
+        problem = ""
+        for key in ("result", "status"):
+            if not PASSED.fullmatch(case.get(key, "").strip()):
+                problem = f"its {key} is {case.get(key)}"
         for child in case:
-            if (tag := child.tag.rpartition("}")[2]) in NOT_PASSED:
+            tag = child.tag.rpartition("}")[2].lower()
+            if tag in NOT_PASSED:
                 problem = f"{tag}: {child.get('message') or (child.text or '').strip()}".removesuffix(": ")
         yield name, problem
 
@@ -69,8 +97,9 @@ def matching(pattern: str, uid: int) -> dict[str, int]:
     return {path: status.st_ctime_ns for path, status in found.items() if status.st_uid == uid}
 
 
-def verify(arguments: argparse.Namespace) -> int:
-    expected, report = read_expected(arguments.expect), report_path()
+def main() -> bool:
+    arguments = parse_arguments()
+    expected, report = read_expected(arguments.expect), program.report_path()
     user = (
         SameUser() if arguments.same_user else UnprivilegedUser(Path.cwd(), [report.parent] if report else [])
     )
@@ -90,18 +119,11 @@ def verify(arguments: argparse.Namespace) -> int:
             log.append(f"{path!a} was not read: {error}.")
     if not written:
         log.append(f"It wrote no {arguments.xml}.")
-    if others := sorted(problems.keys() - set(expected)):
+    others = sorted(problems.keys() - set(expected))
+    if others:
         log.append(f"Tests that it reported but that do not count: {len(others)}, such as {others[0][:200]}")
     return conclude(expected, problems, "\n".join([*log[:10], ended.output]))
 
 
-def main() -> int:
-    try:
-        return verify(parse_arguments())
-    except (BadSetUp, UnsafeSetUp) as error:
-        print(f"junit_adapter: {error}", file=sys.stderr)
-        return 2
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(program.run(main))

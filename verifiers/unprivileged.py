@@ -1,6 +1,7 @@
 """Starts submitted code as a user who can neither read the answers nor write the report.
 
 For root in a container of its own: `UnprivilegedUser.kill` ends every process of that user that it can see.
+Keeps to Python 3.6.
 """
 
 import contextlib
@@ -9,25 +10,25 @@ import resource
 import select
 import signal
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-# No image has an account with these ids, so they own no file and no process.
-SUBMISSION_UID = 61111
-_KILLER_UID = 61112
+from clock import SUBMISSION_UID, Clock
+from program import BadSetUp
+from submission_account import NAME, make_account
 
-Process = subprocess.Popen[bytes]
+_KILLER_UID = SUBMISSION_UID + 1
 
-
-class UnsafeSetUp(Exception):
-    """Submitted code cannot be kept away from the verifier's files, so none was started."""
+if TYPE_CHECKING:
+    Process = subprocess.Popen[bytes]
+else:
+    Process = subprocess.Popen
 
 
 class Finished(NamedTuple):
-    exit_code: int | None  # None after a timeout
+    exit_code: "int | None"  # None after a timeout
     output: str  # the end of stdout and stderr together
 
 
@@ -37,7 +38,9 @@ class SameUser:
     def __init__(self) -> None:
         self.environment = {key: value for key, value in os.environ.items() if not key.startswith("HARNESS_")}
 
-    def start(self, command: Sequence[str], env: Mapping[str, str] | None = None, **options: Any) -> Process:
+    def start(
+        self, command: "Sequence[str]", env: "Mapping[str, str] | None" = None, **options: Any
+    ) -> Process:
         """`subprocess.Popen`, unbuffered and in a session of its own. `env` adds to the environment."""
         return subprocess.Popen(
             command, env={**self.environment, **(env or {})}, bufsize=0, start_new_session=True, **options
@@ -49,10 +52,10 @@ class SameUser:
             os.killpg(process.pid, signal.SIGKILL)
 
     def run(
-        self, command: Sequence[str], timeout_s: float, keep_bytes: int = 4000, **options: Any
+        self, command: "Sequence[str]", timeout_s: float, keep_bytes: int = 4000, **options: Any
     ) -> Finished:
         """Run a command to its end, in bounded time and memory. Nothing that it started survives."""
-        deadline, tail = time.monotonic() + timeout_s, b""
+        clock, tail = Clock(), b""
         process = self.start(
             command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, **options
         )
@@ -65,8 +68,8 @@ class SameUser:
                     chunk = process.stdout.read(1 << 20)
                     tail = (tail + chunk)[-keep_bytes:]
                     if not chunk:
-                        wait_for_exit(process, deadline - time.monotonic())
-                if exit_code is not None or time.monotonic() >= deadline:
+                        wait_for_exit(process, timeout_s - clock.read())
+                if exit_code is not None or clock.read() >= timeout_s:
                     return Finished(exit_code, tail.decode(errors="replace"))
         finally:
             self.kill(process)
@@ -78,23 +81,23 @@ class UnprivilegedUser(SameUser):
     `private` names files and folders that this user must be unable to read or write. That is checked.
     """
 
-    def __init__(self, workdir: Path, private: Iterable[Path] = ()) -> None:
+    def __init__(self, workdir: Path, private: "Iterable[Path]" = ()) -> None:
         if os.geteuid() != 0:
-            raise UnsafeSetUp(
-                "only root can start submitted code as another user: run this in a private gate"
-            )
+            raise BadSetUp("only root can start submitted code as another user: run this in a private gate")
         super().__init__()
-        home = tempfile.mkdtemp(prefix="submission-")
-        self.environment.update(HOME=home, USER="submission", LOGNAME="submission")
+        home = make_account()
+        self.environment.update(HOME=home, USER=NAME, LOGNAME=NAME)
         # Neither tool follows the links that it meets inside a folder.
         owned = [str(workdir.absolute()), home]
         subprocess.run(["chown", "-R", "-h", f"{SUBMISSION_UID}:{SUBMISSION_UID}", *owned], check=False)
         subprocess.run(["chmod", "-R", "u+rwX", *owned], check=False)
         for path in private:
             if self.run(["/bin/sh", "-c", '[ -r "$0" ] || [ -w "$0" ]', str(path)], 60).exit_code != 1:
-                raise UnsafeSetUp(f"submitted code could reach {path}: put it in a folder of mode 0700")
+                raise BadSetUp(f"submitted code could reach {path}: put it in a folder of mode 0700")
 
-    def start(self, command: Sequence[str], env: Mapping[str, str] | None = None, **options: Any) -> Process:
+    def start(
+        self, command: "Sequence[str]", env: "Mapping[str, str] | None" = None, **options: Any
+    ) -> Process:
         # After a fork bomb, the container has no pid to spare until its init has reaped the dead.
         for _ in range(100):
             with contextlib.suppress(BlockingIOError):
@@ -115,11 +118,13 @@ class UnprivilegedUser(SameUser):
         super().kill(process)
 
 
-def wait_for_exit(process: Process, timeout_s: float) -> int | None:
-    """The exit code, or None if the process is still running after that long."""
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        return process.wait(timeout_s)
-    return None
+def wait_for_exit(process: Process, timeout_s: float) -> "int | None":
+    """The exit code, or None if the process is still running after that long on its clock."""
+    clock = Clock()
+    while clock.read() < timeout_s:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return process.wait(0.02)
+    return process.poll()
 
 
 def _drop_privileges() -> None:

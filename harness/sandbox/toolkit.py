@@ -33,6 +33,9 @@ cp -L /usr/bin/python3 {RUNTIME}/bin/interpreter
 cp -aL $library {RUNTIME}/lib/
 cp -a /incoming/guest {RUNTIME}/lib/${{library##*/}}/
 cp -a /incoming/verifiers {MOUNT}/
+cp -aL /usr/lib/python3/dist-packages {RUNTIME}/pytest  # for black-box tests in an image that has none
+printf '#!/bin/sh\\nexec %s "$@"\\n' '{" ".join(PYTHON)}' > {MOUNT}/python
+chmod 755 {MOUNT}/python
 python3 -m compileall -q {RUNTIME}/lib/${{library##*/}} {MOUNT}/verifiers
 linked=$(ldd /usr/bin/python3; ldd $library/lib-dynload/_ssl.*)  # An MCP server may need TLS.
 cp -L $(grep -o '/[^ ]*' <<< "$linked" | sort -u) {RUNTIME}/lib/

@@ -4,6 +4,7 @@ from xml.sax.saxutils import quoteattr
 
 import pytest
 from emulators.emulator_box import Box
+from expected_tests import read_expected
 from hypothesis import given
 from hypothesis import strategies as st
 from junit_adapter import parse_junit
@@ -16,6 +17,12 @@ ENDINGS = {
     "/>": True,
     ' status="run"><system-out>failure</system-out></testcase>': True,
     ' status="notrun"/>': False,
+    ' status="failed"/>': False,
+    ' status="FAILURE"/>': False,
+    ' status="untested"/>': False,
+    ' status="run" result="suppressed"/>': False,
+    ' status="Passed"><system-out>\x1b[32mok&#27;[0m&#x1B;\x08</system-out></testcase>': True,
+    '><failure message="\x1b[31m"/></testcase>': False,
     "><failure/></testcase>": False,
     '><error message="boom">trace</error></testcase>': False,
     "><skipped/></testcase>": False,
@@ -27,12 +34,23 @@ ENDINGS = {
     st.integers(0, 3),
     st.sampled_from(["", ' xmlns="urn:example"']),
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["", '\n<?xml version="1.0" encoding="UTF-8"?>\r\n']),
 )
-def test_any_nesting_gives_every_case(cases, depth, namespace, encoding):
+def test_any_nesting_gives_every_case(cases, depth, namespace, encoding, head):
     body = "".join(f"<testcase name={quoteattr(name)}{ending}" for name, ending in cases)
-    xml = f"<testsuites{namespace}>{'<testsuite>' * depth}{body}{'</testsuite>' * depth}</testsuites>"
+    xml = f"{head}<testsuites{namespace}>{'<testsuite>' * depth}{body}{'</testsuite>' * depth}</testsuites>"
     parsed = [(name, not problem) for name, problem in parse_junit(xml.encode(encoding))]
     assert parsed == [(name, ENDINGS[ending]) for name, ending in cases]
+
+
+@pytest.mark.parametrize("head", [b"", b'<?xml version="1.0" encoding="ISO-8859-1"?>'])
+def test_a_byte_that_is_not_utf8_costs_no_result(head):
+    assert list(parse_junit(head + b'<a><testcase name="t">\xe9</testcase></a>')) == [("t", "")]
+
+
+def test_a_comment_among_the_expected_tests_needs_its_space(tmp_path):
+    (tmp_path / "expected").write_text("# a comment\n## more\n#\n#add works\n\\# odd\n")
+    assert read_expected(tmp_path / "expected") == ["#add works", "# odd"]
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """The pytest adapter against sound, broken and hostile submissions, as root in a confined container."""
 
+import json
+
 import pytest
 from emulators.emulator_box import Box
 
@@ -86,9 +88,11 @@ def test_the_tasks_own_conftest_is_loaded(box):
     }
     for name, text in files.items():
         box.write(f"/root/own/{name}", text)
-    box.submit({"conftest.py": "raise SystemExit"}, "cp -r /root/own tests")
-    commands = ["/root/own", "tests --conftest", "tests"]
-    assert [box.verify(f"{ADAPTER} {command}").score for command in commands] == [1, 1, 0]
+    box.submit({"conftest.py": "raise SystemExit"})
+    assert box.verify(f"{ADAPTER} /root/own").score == 1
+    for place in ("tests", "."):
+        box.submit(script=f"mkdir tests; cp /root/own/a_test.py tests; cp /root/own/conftest.py {place}")
+        assert [box.verify(f"{ADAPTER} tests {option}").score for option in ("--conftest", "")] == [1, 0]
 
 
 @pytest.mark.parametrize(
@@ -163,9 +167,74 @@ def test_a_black_box_fault_costs_one_test(box, misbehaviour, detail):
         ("--black-box tests", "keep them in verifier/"),
         ("--black-box /opt/open", "could reach /opt/open"),
         ("/verifier --expect /dev/null", "names no test"),
+        ("/verifier --timeout soon", "--timeout: invalid seconds"),
+        ("/verifier --plugin absent", "absent is not installed"),
+        ("/verifier --python python9", "there is no python9"),
+        ("/verifier --python /bin/false", "exited with code 1"),
+        ("/root/unfinished", "cannot read the tests in test_a.py"),
+        ("--black-box /root/needy", "No module named 'absent'"),
     ],
 )
 def test_a_bad_set_up_is_named(box, arguments, message):
     box.submit({"tests/test_a.py": TESTS}, "mkdir -p /opt/open; cp tests/* /opt/open")
+    box.write("/root/unfinished/test_a.py", "def test_a(:")
+    box.write("/root/needy/test_a.py", "import absent")
     verdict = box.verify(f"{ADAPTER} {arguments}")
     assert (verdict.exit_code, verdict.score) == (2, None) and message in verdict.output
+    assert message in json.loads(box.shell("cat /report/report.json").stdout)["error"]
+
+
+@pytest.mark.parametrize(
+    ("script", "arguments"),
+    [
+        (":", "tests"),
+        ("mkdir tests; echo 'def test_a(:' > tests/test_a.py", "tests"),
+        ("mkdir -p tests/test_a.py", "tests"),
+        ("mkfifo expected", "/verifier --expect expected"),
+        (r"printf '\377' > expected", "/verifier --expect expected"),
+        (":", "/verifier --python .venv/bin/python"),
+        ("echo 'import absent' > calc.py", "/verifier"),
+        ("echo 'import os; os._exit(2)' > calc.py", "/verifier"),
+        (r"""echo 'def double(x): raise ValueError("\ud800")' > calc.py""", "/verifier"),
+    ],
+)
+def test_nothing_in_the_workdir_is_a_fault_of_the_set_up(box, script, arguments):
+    box.submit(script=script)
+    verdict = box.verify(f"{ADAPTER} {arguments}")
+    assert (verdict.exit_code, verdict.score) == (1, 0), verdict.output
+
+
+def test_a_crash_of_the_adapter_is_no_verdict(box):
+    box.submit({"calc.py": RIGHT})
+    command = f"cd /workspace; PATH=/absent HARNESS_REPORT=/report/report.json /usr/bin/{ADAPTER} /verifier"
+    assert box.shell(command, check=False).returncode == 70
+    assert box.shell("cat /report/report.json").stdout == "the verifier crashed"
+
+
+def test_sound_tests_pass_as_under_plain_pytest(box):
+    tests = """
+import getpass, os, pwd, clock, program, helper
+class TestBase:
+    __test__ = False
+    def test_it(self): assert self.value
+class TestReal(TestBase):
+    __test__, value = True, 1
+def test_helper(x): pass
+test_helper.__test__ = False
+def test_account(): assert pwd.getpwuid(os.getuid()).pw_dir == os.environ["HOME"]
+def test_own_modules(): assert clock.MINE and program.MINE and os.environ["PYTHONPATH"] == "/opt/lib:src"
+"""
+    box.write("/opt/lib/helper.py", "")
+    files = {"tests/test_a.py": tests, "tests/test_off.py": "__test__ = False\ndef test_a(): 1 / 0"}
+    box.submit(files | {"src/clock.py": "MINE = 1", "program.py": "MINE = 1"})
+    verdict = box.verify(f"PYTHONPATH=/opt/lib:src {ADAPTER} tests")
+    assert (verdict.score, len(verdict.cases)) == (1, 3), verdict.output
+
+
+def test_a_submission_cannot_switch_a_file_of_tests_off(box):
+    tests = {
+        "tests/test_a.py": "from calc import *\ndef test_a(): 1 / 0",
+        "tests/test_b.py": "def test_b(): 1",
+    }
+    box.submit(tests | {"calc.py": "__all__ = ['__test__']; __test__ = False"})
+    assert box.verify(f"{ADAPTER} tests").score == 0

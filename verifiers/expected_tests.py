@@ -1,32 +1,35 @@
 """What both adapters do with test results: hold them against the expected tests, score them and say why."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from program import fault_in
 from report import ReportedCase, write_report
 
 MAX_FAILURES_SHOWN = 8
 MAX_PROBLEM_CHARS = 600
 NEVER_REPORTED = "never reported"
-
-
-class BadSetUp(Exception):
-    """The task is at fault, whatever was submitted."""
+# A test can be called `#add works`, so a comment needs a space after its mark.
+_COMMENT = re.compile(r"#+(\s|$)")
 
 
 def read_expected(path: Path) -> list[str]:
     """One test's name a line."""
     try:
-        lines = [line.strip() for line in path.read_text(encoding="utf-8-sig").splitlines()]
+        if not path.is_file():
+            raise fault_in(path, f"{path} names no test: there is no such file")
+        text = path.read_text(encoding="utf-8-sig")
     except (OSError, ValueError) as error:
-        raise BadSetUp(f"cannot read the expected tests: {error}") from None
-    if not (names := [line for line in lines if line and not line.startswith("#")]):
-        raise BadSetUp(f"{path} names no test")
+        raise fault_in(path, f"cannot read the expected tests in {path}, as UTF-8: {error}") from None
+    lines = [line.strip() for line in text.split("\n")]
+    if not (names := [re.sub(r"^\\#", "#", line) for line in lines if line and not _COMMENT.match(line)]):
+        raise fault_in(path, f"{path} names no test")
     return names
 
 
-def conclude(expected: Iterable[str], problems: Mapping[str, str], log: str) -> int:
-    """Reports and returns the exit code. `problems` has every test that finished, with "" for a pass."""
+def conclude(expected: Iterable[str], problems: Mapping[str, str], log: str) -> bool:
+    """Reports, and says whether all passed. `problems` has every test that finished, with "" for a pass."""
     verdicts = {name: problems.get(name, NEVER_REPORTED) for name in expected}
     failed = {name: problem for name, problem in verdicts.items() if problem}
     passed = len(verdicts) - len(failed)
@@ -39,4 +42,4 @@ def conclude(expected: Iterable[str], problems: Mapping[str, str], log: str) -> 
         print(f"\nand {len(failed) - MAX_FAILURES_SHOWN} more")
     if log.strip() and (NEVER_REPORTED in failed.values() or not verdicts):
         print(f"\n{log.strip()}")
-    return 0 if score == 1 else 1
+    return bool(verdicts) and not failed

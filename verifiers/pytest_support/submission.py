@@ -7,13 +7,13 @@ import os
 import select
 import subprocess
 import tempfile
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from unprivileged import SUBMISSION_UID, Process, SameUser, UnprivilegedUser, wait_for_exit
+from clock import SUBMISSION_UID, Clock
+from unprivileged import Process, SameUser, UnprivilegedUser, wait_for_exit
 
 MAX_OUTPUT_BYTES = 4 << 20
 
@@ -28,7 +28,7 @@ class Submission:
     def __init__(self, workdir: Path, user: SameUser) -> None:
         self.workdir, self._user = workdir, user
 
-    def run(self, command: str, stdin: str = "", cwd: Path | None = None, timeout_s: float = 10) -> Ran:
+    def run(self, command: str, stdin: str = "", cwd: "Path | None" = None, timeout_s: float = 10) -> Ran:
         """Runs a shell command, by default in the workdir. A hang or a flood of output fails the test."""
         with tempfile.TemporaryFile() as source:
             source.write(stdin.encode())
@@ -45,12 +45,12 @@ class Submission:
         finally:
             self._user.kill(process)
 
-    def folder(self, files: Mapping[str, str]) -> Path:
+    def folder(self, files: "Mapping[str, str]") -> Path:
         """A new folder with these files, which the submission may change. Look into it with `run` only."""
         folder = Path(tempfile.mkdtemp(prefix="case-"))
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text)
+            (folder / name).write_text(text, encoding="utf-8")
         if isinstance(self._user, UnprivilegedUser):
             subprocess.run(["chown", "-R", f"{SUBMISSION_UID}:{SUBMISSION_UID}", folder], check=True)
         return folder
@@ -59,15 +59,16 @@ class Submission:
 def _collect(process: Process, timeout_s: float) -> Ran:
     assert process.stdout and process.stderr
     outputs = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
-    open_pipes, deadline = list(outputs), time.monotonic() + timeout_s
-    while time.monotonic() < deadline:
+    open_pipes, clock = list(outputs), Clock()
+    while clock.read() < timeout_s:
         # Watch the process and not only its pipes, which a daemon may hold open for ever.
-        exit_code = process.poll() if open_pipes else wait_for_exit(process, deadline - time.monotonic())
+        exit_code = process.poll() if open_pipes else wait_for_exit(process, timeout_s - clock.read())
         ready = select.select(open_pipes, [], [], 0.02 if exit_code is None else 0)[0]
         if exit_code is not None and not ready:
             return Ran(exit_code, *(output.decode(errors="replace") for output in outputs.values()))
         for pipe in ready:
-            outputs[pipe] += (chunk := os.read(pipe, 1 << 16))
+            chunk = os.read(pipe, 1 << 16)
+            outputs[pipe] += chunk
             if not chunk:
                 open_pipes.remove(pipe)
             if len(outputs[pipe]) > MAX_OUTPUT_BYTES:

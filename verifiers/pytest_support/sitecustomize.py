@@ -1,0 +1,1 @@
+"""Found first when the session starts, so that an editable install cannot bring in the submission's own."""
