@@ -13,7 +13,7 @@ from harness.sandbox.docker.base_image import BASE_IMAGE
 from harness.sandbox.docker.engine import Engine, connect
 from harness.sandbox.docker.images import inspect
 from harness.sandbox.docker.registry import has_image
-from harness.tasks.text_files import read_yaml
+from harness.tasks.typed_yaml import read_yaml
 
 Finding = tuple[Literal["ok", "note", "PROBLEM"], str]
 ROOM_GB = 5

@@ -19,7 +19,7 @@ from harness.config.overrides import parse_override
 from harness.config.source import OPENING, STAND_IN, LiteralSource, swap
 from harness.errors import BadInput
 from harness.locations import BUNDLED
-from harness.schema import nearest
+from harness.schema import did_you_mean
 
 MAX_JOBS = 1000
 
@@ -76,7 +76,7 @@ def _checked(override: Override, loader: ConfigLoaderImpl) -> Override:
         ):
             if isinstance(choice, str) and choice not in options:
                 raise BadInput(
-                    f"no {key} is called '{choice}' (did you mean '{nearest(choice, options)}'?). "
+                    f"no {key} is called '{choice}'{did_you_mean(choice, options)}. "
                     f"There are: {', '.join(options)}"
                 )
     elif override.type is OverrideType.CHANGE:

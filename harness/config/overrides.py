@@ -8,13 +8,13 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from harness.config.settings import Job
 from harness.config.source import LITERAL_KEYS, OPENING, STAND_IN
 from harness.errors import BadInput
+from harness.schema import Expected
 
-# Hydra would read 1.10 as the number 1.1.
-TEXT_KEYS = re.compile(
-    r"tasks|skills|instructions|output|only|exclude|model|agent\.(name|version|script|from)|prompts\..*"
-)
+# In `{key: value}`. Quoted text is matched only to be passed over.
+_PLAIN_VALUE = re.compile(r"""'[^']*'|"[^"]*"|:\s*([\w.+-]+)\s*(?=[,}])""")
 
 
 @functools.cache
@@ -29,8 +29,13 @@ def parse_override(argument: str, *, multirun: bool) -> Override:
         raise BadInput(f"'{argument}' is not a setting. Write KEY=VALUE, as in tasks={argument}")
     if name.partition(".")[0] in LITERAL_KEYS:
         value = value.replace(OPENING, STAND_IN)
+    # Where text is wanted, Hydra must not read 1.10 as the number 1.1.
+    expected = Expected.of(Job).at(*name.split("."))
+    if value.startswith("{") and expected.at("*").is_text:
+        value = _PLAIN_VALUE.sub(lambda found: f":{_quoted(found[1])}" if found[1] else found[0], value)
+    wants_text = (expected.items or expected).is_text and not expected.is_number
     override = _try(key + equals + value)
-    if override is None or (TEXT_KEYS.fullmatch(name) and _has_number(override)):
+    if override is None or (wants_text and _has_number(override)):
         if value.startswith(("[", "{", "'", '"')) and override is None:
             raise BadInput(f"cannot read '{argument}'. Quote each text in it, as in \"{key}=['a b','c']\"")
         is_list = value.startswith("[")

@@ -10,7 +10,7 @@ from harness.budget import Limits
 from harness.config.prompts import Prompts
 from harness.errors import BadInput
 from harness.models import Model, Price, Provider
-from harness.schema import Strict, nearest, parse
+from harness.schema import Strict, did_you_mean, parse
 from harness.tasks.build import BuildSettings
 from harness.tasks.task import Feedback, Isolation, Resources
 
@@ -122,8 +122,7 @@ class Job(SweepSettings):
         name = self.model.partition("/")[0]
         if name not in self.providers:
             raise BadInput(
-                f"model={self.model}: no provider is called '{name}' "
-                f"(did you mean '{nearest(name, self.providers)}'?). "
+                f"model={self.model}: no provider is called '{name}'{did_you_mean(name, self.providers)}. "
                 f"Write PROVIDER/NAME with one of: {', '.join(self.providers)}"
             )
         provider = self.providers[name]

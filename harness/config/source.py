@@ -11,8 +11,11 @@ from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
+from harness.config.settings import Job
 from harness.errors import BadInput
-from harness.tasks.text_files import read_text, read_yaml
+from harness.schema import Expected
+from harness.tasks.text_files import read_text
+from harness.tasks.typed_yaml import YamlFile
 
 LITERAL_KEYS = ("agent", "prompts", "mcp_servers")
 OPENING, STAND_IN = "${", "\ue000"
@@ -27,7 +30,7 @@ class LiteralSource(FileConfigSource):
         path = Path(self.path, self._normalize_file_name(config_path))
         group = config_path.partition("/")[0]
         header = self._get_header_dict("" if group == "suite" else read_text(path))
-        content = {"file": str(path)} if group == "suite" else read_yaml(path) or {}
+        content = {"file": str(path)} if group == "suite" else _read(path, config_path, header.get("package"))
         if not isinstance(content, dict):
             raise BadInput(f"{path}: expected a mapping of keys to values")
         for key in content:
@@ -36,6 +39,17 @@ class LiteralSource(FileConfigSource):
         return ConfigResult(
             self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(content), header
         )
+
+
+def _read(path: Path, config_path: str, package: str | None) -> Any:
+    """With the types of the settings that the file fills."""
+    groups = config_path.split("/")[:-1]
+    place = (
+        groups if package in (None, "_group_") else [key for key in package.split(".") if key != "_global_"]
+    )
+    # A loose file with no defaults of its own can be mounted anywhere, by `- file@place`.
+    is_placed = bool(groups or package) or "defaults:" in read_text(path)
+    return YamlFile(path).read(Expected.of(Job).at(*place), known_keys_only=is_placed) or {}
 
 
 def swap(value: Any, old: str, new: str) -> Any:

@@ -33,11 +33,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from harness.errors import BadInput
-from harness.schema import Strict, parse
+from harness.schema import Strict
+from harness.tasks.typed_yaml import YamlFile
 from harness.wire.conversation import Message
 
 # Some agents add notes of their own to tool results. Those are not prompts.
@@ -134,7 +134,5 @@ def load_script(folder: Path, name: str) -> Script:
     if name not in scripts:
         there = ", ".join(sorted(scripts)) or "none"
         raise BadInput(f"there is no script {name}.yaml in {folder} (scripts there: {there})")
-    try:
-        return parse(Script, yaml.safe_load(scripts[name].read_bytes()) or {}, scripts[name])
-    except yaml.YAMLError as error:
-        raise BadInput(f"{scripts[name]}: {error}") from None
+    file = YamlFile(scripts[name])
+    return file.parse(Script, file.read(Script) or {})

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from harness.errors import BadInput, refuse
-from harness.schema import Strict, nearest, parse
+from harness.schema import Strict, did_you_mean
 from harness.tasks import native
 from harness.tasks.harbor import loader as harbor
 from harness.tasks.task import Task
-from harness.tasks.text_files import read_yaml
+from harness.tasks.typed_yaml import YamlFile
 
 LOADERS: dict[str, Callable[[Path, str], Task]] = {
     native.TASK_FILE: native.load_folder,
@@ -27,7 +26,8 @@ Candidate = tuple[str, Callable[[], Task]]  # A name to filter by, so that an ex
 
 class SuiteKeys(Strict):
     name: str | None = None
-    tasks: list[Any] = Field(min_length=1)  # each a folder, relative to this file, or a task inline
+    # Each is a folder, relative to this file, or a task inline, which is validated once it is chosen.
+    tasks: list[SkipValidation[str | native.InlineKeys]] = Field(min_length=1)
 
 
 def load_tasks(
@@ -61,14 +61,16 @@ def candidates(source: Path) -> Iterator[Candidate]:
 
 
 def _in_suite(origin: Path) -> Iterator[Candidate]:
-    keys = parse(SuiteKeys, read_yaml(origin), origin)
+    file = YamlFile(origin)
+    keys = file.parse(SuiteKeys, file.read(SuiteKeys))
     suite = keys.name or origin.stem
     for position, item in enumerate(keys.tasks, 1):
         if isinstance(item, str):
             yield from _in_folder((origin.parent / item).resolve(), suite)
         else:
-            named = isinstance(item, dict) and (item.get("name") or Path(str(item.get("folder"))).name)
-            yield str(named), partial(native.load_inline, item, suite, origin, position)
+            given: dict[str, object] = item if isinstance(item, dict) else {}
+            named = given.get("name") or Path(str(given.get("folder"))).name
+            yield str(named), partial(native.load_inline, item, suite, origin, position, file)
 
 
 def _in_folder(folder: Path, suite: str | None) -> Iterator[Candidate]:
@@ -103,7 +105,7 @@ def _selected(names: list[str], only: Sequence[str], exclude: Sequence[str]) -> 
     def matching(patterns: Iterable[str]) -> Iterator[str]:
         for pattern in patterns:
             if not (matches := [pattern] if pattern in names else fnmatch.filter(names, pattern)):
-                raise BadInput(f"no task is called '{pattern}' (did you mean '{nearest(pattern, names)}'?)")
+                raise BadInput(f"no task is called '{pattern}'{did_you_mean(pattern, names)}")
             yield from matches
 
     wanted = set(matching(only) if only else names).difference(matching(exclude))

@@ -1,14 +1,16 @@
 """The native format: a task.yaml in a folder, or the same keys inline in a suite config."""
 
+import os
 import posixpath
 import re
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
 
 from harness.errors import BadInput
 from harness.schema import Strict, parse
+from harness.snapshots.patterns import protect_problems
 from harness.tasks.build import Dockerfile
 from harness.tasks.tags import Tags
 from harness.tasks.task import (
@@ -19,19 +21,17 @@ from harness.tasks.task import (
     Task,
     Verifier,
 )
-from harness.tasks.text_files import read_text, read_yaml
+from harness.tasks.text_files import read_text
+from harness.tasks.typed_yaml import YamlFile
 
 TASK_FILE = "task.yaml"
 PRIVATE_FOLDERS = ["verifier", "heldout", "solution"]
 GRADE = "grade"
+WORKDIR = "/workspace"
+CONFTESTS = "**/conftest.py"
 
 
-def _spell_out(value: Any) -> Any:
-    """YAML reads the shell's `true` and `false` as booleans."""
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-Command = Annotated[str, BeforeValidator(_spell_out), Field(pattern=r"\S")]
+Command = Annotated[str, Field(pattern=r"\S")]
 
 
 class GradeKeys(Strict):
@@ -73,7 +73,7 @@ class TaskKeys(Conditions):
     tags: Tags = Field(default_factory=list)
     image: str | None = None
     dockerfile: str | None = None
-    workdir: str = Field("/workspace", pattern="^/")
+    workdir: str = Field(WORKDIR, pattern="^/")
     repository: Repository | None = None
     prepare: PrepareKeys | None = None
     gates: list[GateKeys] = Field(default_factory=list)
@@ -82,6 +82,13 @@ class TaskKeys(Conditions):
     @property
     def gate_names(self) -> list[str]:
         return [gate.name or f"gate-{number}" for number, gate in enumerate(self.gates, 1)]
+
+    @field_validator("protect", "ignore")
+    @classmethod
+    def _has_no_exceptions(cls, patterns: list[str]) -> list[str]:
+        if negated := next((pattern for pattern in patterns if re.match(r"!(?!\()", pattern)), None):
+            raise ValueError(f"'{negated}' cannot take a path back out. Name only the paths that are meant")
+        return patterns
 
     @field_validator("workdir")
     @classmethod
@@ -107,12 +114,15 @@ class InlineKeys(TaskKeys):
 
 
 def load_folder(folder: Path, suite: str) -> Task:
-    origin = folder / TASK_FILE
-    return _resolve(parse(TaskKeys, read_yaml(origin), origin), suite, folder.name, folder, folder, origin)
+    file = YamlFile(folder / TASK_FILE)
+    return _resolve(file.parse(TaskKeys, file.read(TaskKeys)), suite, folder.name, folder, folder, file.path)
 
 
-def load_inline(data: object, suite: str, origin: Path, position: int) -> Task:
-    keys = parse(InlineKeys, data, f"{origin}: task {position}")
+def load_inline(data: object, suite: str, origin: Path, position: int, file: YamlFile | None = None) -> Task:
+    if file:
+        keys = file.parse(InlineKeys, data, ("tasks", position - 1), f": task {position}")
+    else:
+        keys = parse(InlineKeys, data, f"{origin}: task {position}")
     folder = (origin.parent / keys.folder).resolve() if keys.folder else None
     if not (name := keys.name or (folder and folder.name)):
         raise BadInput(f"{origin}: task {position} needs a `name`")
@@ -136,6 +146,13 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
     recipe = existing(base / keys.dockerfile) if keys.dockerfile else present.get("Dockerfile")
     if recipe and keys.image:
         raise BadInput(f"{origin}: {name} has both a Dockerfile and `image:`. Keep one.")
+
+    starts_bare = keys.workdir == WORKDIR and not (recipe or keys.image or keys.repository)
+    checked = keys.protect if starts_bare else []  # Otherwise workspace/ is not all that will be there.
+    if checked and (problems := list(protect_problems(checked, _paths_in(present.get("workspace"))))):
+        raise BadInput(f"{origin}: {'; '.join(problems)}")
+    if CONFTESTS not in keys.protect and _loads_conftests(keys, present):
+        keys = keys.model_copy(update={"protect": [*keys.protect, CONFTESTS]})
 
     def private(*names: str) -> dict[str, Path]:
         return {f"/{name}": present[name] for name in names if name in present}
@@ -178,6 +195,23 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         grade=keys.grade and verifier(keys.grade, GRADE, "verifier", "heldout"),
         **{name: getattr(keys, name) for name in Conditions.model_fields},
     )
+
+
+def _paths_in(folder: Path | None) -> set[str]:
+    walk = os.walk(folder) if folder else ()
+    return {
+        os.path.relpath(f"{at}/{name}", folder) for at, folders, files in walk for name in folders + files
+    }
+
+
+def _loads_conftests(keys: TaskKeys, present: dict[str, Path]) -> bool:
+    """With the pytest adapter's `--conftest`, one that the agent wrote could pass every test."""
+    scripts = [
+        path for name in ("verifier", "heldout") if name in present for path in present[name].glob("*.sh")
+    ]
+    commands = [one.command.encode() for one in [*keys.gates, keys.grade] if one]
+    texts = commands + [path.read_bytes() for path in scripts if path.is_file()]
+    return any(b"pytest_adapter" in text and b"--conftest" in text for text in texts)
 
 
 def _instruction(present: dict[str, Path]) -> str:

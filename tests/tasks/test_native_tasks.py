@@ -33,6 +33,11 @@ def load(path, **selection):
         ({"gates": DONE_GATE * 2}, "a name of its own"),
         ({"gates": [{"command": " "}]}, "gates.0.command"),
         ({"protect": ["../x"]}, "inside the workdir"),
+        ({"protect": ["test/"], "files": {"workspace/tests/a": ""}}, r"has no 'test' \(did you mean 'tests'"),
+        ({"protect": ["test/*.py"]}, "has no 'test'"),
+        ({"protect": ["{a,b}"], "files": {"workspace/a": ""}}, "has no 'b'"),
+        ({"protect": ["conftest.py"]}, r"protect '\*\*/conftest.py'"),
+        ({"ignore": ["build", "!build/keep"]}, "cannot take a path back out"),
         ({"ignore": ["."]}, "inside the workdir"),
         ({"limits": {"timeout_s": float("nan")}}, "limits.timeout_s"),
         ({"instruction": " "}, "is empty"),
@@ -79,6 +84,18 @@ def test_every_broken_task_of_a_suite_is_named_and_can_be_excluded(tmp_path):
 
 def test_the_bundled_verifiers_are_not_mistaken_for_private_files(tmp_path):
     assert load(write_task(tmp_path, gates=[{"command": "python3 /harness/verifiers/x.py ./verifier"}]))
+
+
+def test_a_path_that_the_image_may_bring_or_a_wildcard_is_not_refused(tmp_path):
+    assert load(write_task(tmp_path / "a", image="python:3", protect=["tests/"]))
+    assert load(write_task(tmp_path / "b", protect=["**/conftest.py", "*.ini"], ignore=["build/"]))
+
+
+def test_the_conftest_files_that_a_verifier_loads_are_protected(tmp_path):
+    command = "python3 -I /harness/verifiers/pytest_adapter.py tests --conftest"
+    direct = write_task(tmp_path / "a", gates=[{"command": command}])
+    scripted = write_task(tmp_path / "b", {"heldout/run.sh": command}, grade={"command": "/heldout/run.sh"})
+    assert [load(folder)[0].protect for folder in (direct, scripted)] == [["**/conftest.py"]] * 2
 
 
 def test_private_files_never_enter_a_build(tmp_path):

@@ -53,8 +53,9 @@ class CliSettings(Strict):
                 raise ValueError(f"files: '{path}' must be a path inside the agent's state folder")
         known = {*NAMES, *(name for variables in self.protocols.values() for name in variables)}
         if unknown := sorted(self.placeholders - known):
-            meant = PREFIX + nearest(unknown[0], known)
-            raise ValueError(f"no variable is called {PREFIX}{unknown[0]} (did you mean {meant}?)")
+            meant = nearest(unknown[0], known)
+            hint = f" (did you mean {PREFIX}{meant}?)" if meant else ""
+            raise ValueError(f"no variable is called {PREFIX}{unknown[0]}{hint}")
         return self
 
     @property

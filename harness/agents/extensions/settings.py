@@ -13,7 +13,8 @@ from harness.errors import BadInput
 from harness.schema import Strict, parse
 from harness.tasks.mcp_servers import NAME, mcp_server
 from harness.tasks.task import McpServer
-from harness.tasks.text_files import read_text, read_yaml
+from harness.tasks.text_files import read_text
+from harness.tasks.typed_yaml import read_yaml
 
 Notion = Literal["instructions", "skills", "mcp_servers"]
 SKILL_FILE = "SKILL.md"

@@ -1,8 +1,11 @@
 """The tables of a task.toml, as of Harbor 0.26, with the older spellings."""
 
-import difflib
+import datetime
 import re
+import tomllib
 from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -16,9 +19,31 @@ from pydantic import (
     model_validator,
 )
 
-MEGABYTES = {"G": 1024, "M": 1, "K": 1 / 1024}
-LIKENESS = 0.75  # from which an unknown key is taken for a slip of the pen
+from harness.errors import BadInput
+from harness.schema import nearest, parse
+from harness.tasks.text_files import read_text
 
+MEGABYTES = {"T": 1024**2, "G": 1024, "M": 1, "K": 1 / 1024}
+SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*([TGMK])I?B?")
+
+
+class _SpeltFloat(float):
+    """Where text is wanted, `1.10` stays "1.10"."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __str__(self) -> str:
+        return self._text
+
+
+def _as_typed(value: object) -> object:
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+Variables = dict[str, Annotated[str, BeforeValidator(_as_typed)]]
 NetworkMode = Literal["public", "no-network", "allowlist"]
 
 
@@ -32,9 +57,7 @@ class Table(BaseModel):
     def strangers(self, place: str = "") -> Iterator[tuple[str, str | None]]:
         """Each unknown key, and the known one that it resembles."""
         for key in self.model_extra or ():
-            alike = difflib.get_close_matches(key.lower(), type(self).model_fields, 1, LIKENESS)
-            cut_short = [name for name in type(self).model_fields if name.startswith(f"{key}_")]
-            yield place + key, next(iter(alike + cut_short), None)
+            yield place + key, nearest(key, type(self).model_fields) or None
         for name in sorted(self.model_fields_set):
             value = self.__dict__.get(name)
             for table in value if isinstance(value, list) else [value]:
@@ -81,7 +104,7 @@ class EnvironmentKeys(Networked):
     gpus: NonNegativeInt | None = None
     gpu_types: list[str] | None = None
     tpu: dict[str, Any] | None = None
-    env: dict[str, str] = Field(default_factory=dict)
+    env: Variables = Field(default_factory=dict)
     workdir: str | None = Field(None, pattern="^/")
     skills_dir: str | None = None
     mcp_servers: list[McpServerKeys] = Field(default_factory=list)
@@ -94,7 +117,7 @@ class EnvironmentKeys(Networked):
         for old in ("memory", "storage"):
             if isinstance(data, dict) and old in data:
                 typed = data.pop(old)
-                if not (size := re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*([GMK])", str(typed).strip().upper())):
+                if not (size := SIZE.fullmatch(str(typed).strip().upper())):
                     raise ValueError(f'{old} = {typed!r} needs a unit, as in "2G" or "512M"')
                 megabytes = int(float(size[1]) * MEGABYTES[size[2]])
                 if data.setdefault(f"{old}_mb", megabytes) != megabytes:
@@ -121,7 +144,7 @@ class CollectKeys(Table):
 class VerifierKeys(Networked):
     timeout_sec: PositiveFloat = 600
     user: str | None = None
-    env: dict[str, str] = Field(default_factory=dict)
+    env: Variables = Field(default_factory=dict)
     environment_mode: Literal["shared", "separate"] | None = None
     environment: EnvironmentKeys | None = None
     collect: list[CollectKeys] = Field(default_factory=list)
@@ -138,7 +161,7 @@ class VerifierKeys(Networked):
 
 
 class SolutionKeys(Table):
-    env: dict[str, str] = Field(default_factory=dict)
+    env: Variables = Field(default_factory=dict)
 
 
 class ArtifactKeys(Table):
@@ -166,3 +189,34 @@ class TaskKeys(Table):
     artifacts: list[ArtifactKeys] = Field(default_factory=list)
     steps: list[Any] | None = None
     multi_step_reward_strategy: str | None = None
+
+
+def read_keys(path: Path) -> TaskKeys:
+    """A key that is unknown may be from a later Harbor, so only one that looks like a slip is refused."""
+    text = read_text(path)
+    try:
+        keys = parse(TaskKeys, tomllib.loads(text, parse_float=_SpeltFloat), path, partial(_line_of, text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path}: not valid TOML: {error}") from None
+    slips = []
+    for key, meant in keys.strangers():
+        if meant:
+            line = _line_of(text, tuple(key.split(".")))
+            slips.append(
+                f"unknown key '{key}' (did you mean '{meant}'?)" + (f", on line {line}" if line else "")
+            )
+    if slips:
+        raise BadInput(f"{path}: {'; '.join(slips)}")
+    return keys
+
+
+def _line_of(text: str, place: tuple[str | int, ...]) -> int | None:
+    """Of a key or a table that has a line of its own. tomllib keeps no positions."""
+    table = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        name, equals, _ = line.partition("#")[0].partition("=")
+        if name.lstrip().startswith("[") and not equals:
+            table, name = name.strip("[] \t"), ""
+        if f"{table}.{name.strip()}".strip(".") == ".".join(map(str, place)):
+            return number
+    return None

@@ -3,16 +3,14 @@
 import os
 import posixpath
 import re
-import tomllib
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
 from harness.budget import Limits
 from harness.errors import BadInput
-from harness.schema import parse
 from harness.tasks.build import Dockerfile
-from harness.tasks.harbor.keys import EnvironmentKeys, NetworkMode, TaskKeys
+from harness.tasks.harbor.keys import EnvironmentKeys, NetworkMode, TaskKeys, read_keys
 from harness.tasks.mcp_servers import NAME, mcp_server
 from harness.tasks.tags import tags_from_metadata
 from harness.tasks.task import (
@@ -53,15 +51,7 @@ def load_folder(folder: Path, suite: str) -> Task:
 
 def _load(folder: Path, suite: str) -> Task:
     origin = folder / TASK_FILE
-    try:
-        keys = parse(TaskKeys, tomllib.loads(read_text(origin)), origin)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{origin}: not valid TOML: {error}") from None
-    strangers = dict(keys.strangers())
-    if slips := [
-        f"unknown key '{key}' (did you mean '{meant}'?)" for key, meant in strangers.items() if meant
-    ]:
-        raise BadInput(f"{origin}: {'; '.join(slips)}")
+    keys = read_keys(origin)
     layout = _Layout(folder)
     named = Task(suite=suite, name=folder.name, origin=str(origin), instruction="")
     if unsupported := list(_unsupported(keys, layout)):
@@ -89,7 +79,7 @@ def _load(folder: Path, suite: str) -> Task:
             "isolation": "filesystem",
             "network": _network(keys.agent.network_mode or environment.baseline),
             "resources": _resources(environment),
-            "caveats": list(_caveats(keys, layout, list(strangers))),
+            "caveats": list(_caveats(keys, layout, [key for key, _ in keys.strangers()])),
         }
     )
 
