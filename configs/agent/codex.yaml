@@ -24,6 +24,7 @@ cli:
       name = "gateway"
       env_key = "HARNESS_KEY"
       wire_api = "responses"
+      stream_idle_timeout_ms = 86400000 # It overlooks keep-alives, and the gateway watches for stalls.
   extensions:
     instructions: AGENTS.md
     skills: skills

@@ -15,6 +15,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from harness.agents.settings import with_own_keys
+from harness.config.credentials import move_credentials_to_variables
 from harness.config.overrides import parse_override
 from harness.config.source import OPENING, STAND_IN, LiteralSource, swap
 from harness.errors import BadInput
@@ -99,4 +100,5 @@ def _resolved(config: Any) -> dict[str, Any]:
     resolved: dict[str, Any] = swap(
         OmegaConf.to_container(job, resolve=True, throw_on_missing=True), STAND_IN, OPENING
     )
+    move_credentials_to_variables(resolved)
     return resolved

@@ -8,6 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from harness.config.credentials import move_credentials_to_variables
 from harness.config.settings import Job
 from harness.config.source import LITERAL_KEYS, OPENING, STAND_IN
 from harness.errors import BadInput
@@ -63,6 +64,7 @@ def as_mapping(arguments: list[str]) -> dict[str, Any]:
             if not isinstance(place := place.setdefault(group, {}), dict):
                 raise BadInput(f"{group} is given both a value and keys")
         place[name] = override.value()
+    move_credentials_to_variables(mapping)
     return mapping
 
 

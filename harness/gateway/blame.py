@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from harness import clock
 from harness.errors import InfrastructureError
 from harness.gateway.prices import context_window
+from harness.gateway.provider.prompt_sizes import characters_of
 from harness.gateway.provider.upstream import Upstream
 from harness.gateway.provider_error import NoConnection, ProviderError, Silence, Unhelpful
-from harness.gateway.request import Request, control_request
+from harness.gateway.request import Request, control_request, padded
 from harness.models import Model
 
 REFUSALS_AS_EVIDENCE = 5  # alike and in a row, with control requests answered in between
@@ -22,6 +23,8 @@ _CONTROLS_AS_EVIDENCE = 3
 _MAX_PAID_FAILURES = 8  # of one call, before its run is parked
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 20.0
 _THROTTLE_S = 90.0  # Some word a limit per minute as others do an empty account. Only time tells them apart.
+_FEWEST_CHARACTERS_PER_TOKEN = 3  # in ordinary text
+_SMALLEST_WINDOW = 500
 _FIRST_CONTACT_S = 5.0  # An address that has never answered is more likely wrong than down.
 
 
@@ -64,7 +67,7 @@ class Blame:
         self.note_request(request)
         self.has_worked, self._last_answered, self._out_since = True, request, None
 
-    async def is_agents(self, failures: Failures) -> bool:
+    async def is_agents(self, request: Request, failures: Failures) -> bool:
         """False: ask again. Raises InfrastructureError if the run must be parked, or cannot go on."""
         error = failures.latest
         assert error
@@ -89,7 +92,44 @@ class Blame:
             return False
         if not self.has_worked and self._model.temperature is not None and "temperature" in str(error):
             raise self._lasting(f"this agent's requests cannot take a temperature ({error})")
+        error.overflow = error.overflow or await self._is_for_its_size(request, error)
         return True
+
+    async def check_for_truncation(self, characters: int, tokens: int) -> None:
+        """For a reply whose count of `tokens` is too low. Some servers drop what does not fit, in silence.
+
+        Raises an overflow if the agent went beyond the window that it was told, or else InfrastructureError.
+        """
+        upstream, size = self._upstream, max(2 * tokens, characters // _FEWEST_CHARACTERS_PER_TOKEN)
+        if upstream.cuts_at is None and size > upstream.reads_tokens and await self._counts_tokens(tokens):
+            size += size // 4
+            counted = await self._count_padded("the", size)
+            if counted and counted < 0.8 * size:
+                upstream.cuts_at = counted
+            elif counted is not None:
+                upstream.reads_tokens = size
+        if upstream.cuts_at is None or size <= upstream.cuts_at:
+            return
+        words = f"the server truncates prompts in silence, to about {upstream.cuts_at:,} tokens"
+        if (window := self._model.context_window) and upstream.cuts_at >= 0.9 * window:
+            raise ProviderError(400, f"prompt is too long: {words}")
+        raise self._lasting(
+            f"{words}, so the model does not see its whole conversation. Raise the server's context length "
+            "(for Ollama, OLLAMA_CONTEXT_LENGTH), and set context_window= to it"
+        )
+
+    def of_translation(self, refusal: Exception, target: str) -> InfrastructureError | None:
+        """Until the model has answered, nothing shows that this agent can be translated for it at all."""
+        if self.has_worked:
+            return None
+        return self._lasting(f"this agent's requests do not translate to {target} ({refusal})")
+
+    def of_waste(self, discarded_usd: float) -> InfrastructureError:
+        """The cost cap holds, but a run that the provider's faults drove into it has not earned a score."""
+        return self._lasting(
+            f"with ${discarded_usd:.2f} paid for broken or empty replies, the run has reached its cost cap. "
+            "Resume the sweep to let it spend the rest of its own budget"
+        )
 
     def pause_s(self, failures: Failures) -> float:
         """Before the next attempt. Raises InfrastructureError if that is too long to keep a container for."""
@@ -184,10 +224,42 @@ class Blame:
         if not (error.status == 500 and has_lasted and failures.alike == failures.count):
             return False
         if failures.previous_was_answered is None and self._last_answered:
-            replayed = await self._upstream.send_briefly(self._last_answered)
+            replayed = await self._upstream.send_briefly(self._last_answered, is_long=True)
             failures.previous_was_answered = replayed.error is None
             return False  # The provider may have just come back.
         return bool(failures.previous_was_answered)
+
+    async def _is_for_its_size(self, request: Request, error: ProviderError) -> bool:
+        """An agent compacts only if it hears of an overflow, and each provider has its own words for one."""
+        assert self._control
+        if error.status not in (400, 422) or error.sounds_like_overflow:
+            return error.status in (400, 422)
+        characters = sum(map(characters_of, request.history)) + len(str(request.tools))
+        size = characters // _FEWEST_CHARACTERS_PER_TOKEN
+        if not self.has_worked or size <= max(self._upstream.reads_tokens, _SMALLEST_WINDOW):
+            return False
+        size += size // 4
+        probe = await self._upstream.send_briefly(padded(self._control, "the", size), is_long=True)
+        if probe.error is None:
+            self._upstream.reads_tokens = size
+        return probe.error is not None and probe.error.status == error.status
+
+    async def _counts_tokens(self, window: int) -> bool:
+        if self._upstream.counts_tokens is None and (least := await self._count_padded("", 0)) is not None:
+            size = min(window // 4, 2000)
+            counted = await self._count_padded("and", size) if 0 < least < window else 0
+            if counted is not None:
+                self._upstream.counts_tokens = size / 2 <= counted - least <= 2 * size
+        return bool(self._upstream.counts_tokens)
+
+    async def _count_padded(self, word: str, size: int) -> int | None:
+        """0: the provider refused it or gave no count. None: a fault leaves that open."""
+        assert self._control
+        request = padded(self._control, word, size) if size else self._control
+        attempt = await self._upstream.send_briefly(request, is_long=True)
+        if tokens := attempt.reply.tokens():
+            return tokens.prompt
+        return None if attempt.error and attempt.error.may_pass else 0
 
     @property
     def _settings(self) -> str:

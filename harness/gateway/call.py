@@ -41,6 +41,10 @@ class Call:
         self._on_fault, self._check_wanted = on_fault, check_wanted
         self._failures = Failures()
 
+    @property
+    def backoff_s(self) -> float:
+        return (self.span.sent or clock.now()) - self.span.began
+
     async def run(self) -> Attempt:
         """Raises a ProviderError that is the agent's own, or InfrastructureError."""
         try:
@@ -127,7 +131,7 @@ class Call:
         self.held_by, self.span.sent = error, None
         began, is_agents = clock.now(), False
         try:
-            is_agents = await self._blame.is_agents(self._failures) and not self._goes_bare(error)
+            is_agents = await self._blame.is_agents(self._sent, self._failures) and not self._goes_bare(error)
         finally:
             self._failures.waited_s += clock.now() - began
             self._on_fault(attempt, error, is_agents)

@@ -5,6 +5,7 @@ Agents resend their whole history with every call, so a line holds only the mess
     {"round": 2}        a round began, or began again after a crash
     {"called": {...}, "new": {KEY: MESSAGE}, "reply": MESSAGE, "tools": {KEY: TOOL},
      "removed": [fields and tools kept from the provider], "ids": [the provider's names for the reply],
+     "sizes": {KEY: [tokens, whether exact] for each new beginning of a conversation},
      "kept": after a translation, the reply in the provider's own terms}
 """
 
@@ -14,6 +15,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from harness.gateway.provider.prompt_sizes import Size
 from harness.gateway.request import Request
 from harness.records.conversation import read_calls
 from harness.records.events import Called
@@ -29,7 +31,9 @@ class CallLog:
         self._path = path
         self._stored_in: dict[str, int] = {}  # the round in which each key was written
         self.kept: list[KeptReply] = []  # before this process took the run up
+        self.sizes: dict[str, Size] = {}  # the same
         for line in read_calls(path):
+            self.sizes |= {key: Size(*size) for key, size in line.get("sizes", {}).items()}
             self._remember(line)
             self.kept += [KeptReply(**line["kept"])] if "kept" in line else []
 
@@ -37,7 +41,9 @@ class CallLog:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         self._append({"round": number}, after_crash=self._ends_mid_line())
 
-    def add(self, called: Called, request: Request, reply: Reply, kept: KeptReply | None) -> None:
+    def add(
+        self, called: Called, request: Request, reply: Reply, kept: KeptReply | None, sizes: dict[str, Size]
+    ) -> None:
         tools = {digest(tool): tool for tool in request.tools}
         self._append(
             {
@@ -49,6 +55,7 @@ class CallLog:
                 "tools": {key: tool for key, tool in tools.items() if key not in self._stored_in},
                 "removed": request.removed,
                 "ids": sorted(reply.ids),
+                "sizes": sizes,
             }
             | ({"kept": vars(kept)} if kept else {})
         )

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 
 from aiohttp import web
@@ -17,6 +18,14 @@ from harness.wire.translation import DIALECTS
 KEEP_ALIVE_S = 15.0
 # Means nothing before a JSON body, and nothing in a stream. Gemini's clients would choke on a comment.
 _KEEP_ALIVE = b"\n"
+# As each format's maker words it. Agents read the numbers in these, so they pass unchanged.
+_AT_OPENAI = re.compile("context_length_exceeded")
+_KNOWN_OVERFLOW = {
+    "chat": _AT_OPENAI,
+    "responses": _AT_OPENAI,
+    "messages": re.compile("prompt is too long|exceed context limit"),
+    "gemini": re.compile("input token count"),
+}
 _ERROR_KINDS = {402: "billing_error", 404: "not_found_error", 413: "request_too_large"}
 
 
@@ -26,7 +35,7 @@ def provider_error_response(request: Request, error: ProviderError) -> web.Respo
         written = DIALECTS[wire.name].write_overflow(str(error))
         if request.stream and written.events:
             return web.Response(body=b"".join(written.chunks(stream=True)), content_type="text/event-stream")
-        if request.translation:
+        if request.translation or not (status == 413 or _KNOWN_OVERFLOW[wire.name].search(error.text)):
             return web.json_response(written.whole, status=400, headers={"x-should-retry": "false"})
     if request.translation:
         return error_response(wire, status, str(error))

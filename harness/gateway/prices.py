@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 _LARGEST_CONTEXT_WINDOW = 2_000_000
+_LISTED_AS = {"gemini": "google", "vertex": "google", "bedrock": "aws"}
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def most_cost(model: Model, limits: Limits) -> float | None:
 def _listing_of(model: Model) -> ModelInfo | None:
     if model.provider.scripts or model.provider_name == "local":
         return None
-    return _listing(model.provider_name, model.provider.base_url, model.name)
+    return _listing(model.provider.platform or model.provider_name, model.provider.base_url, model.name)
 
 
 @cache
@@ -112,7 +113,7 @@ def _listing(provider_name: str, base_url: str | None, name: str) -> ModelInfo |
 
     # The library matches provider names loosely, and `my-openai` need not charge what OpenAI does.
     snapshot = get_snapshot()
-    provider_id = {"gemini": "google"}.get(provider_name, provider_name)
+    provider_id = _LISTED_AS.get(provider_name, provider_name)
     listed = any(provider.id == provider_id for provider in snapshot.providers)
     if not (listed or base_url):
         return None

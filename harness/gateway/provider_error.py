@@ -16,6 +16,12 @@ _OVERFLOW = re.compile(
     r"|input token count.{0,40}exceeds|request[ _]too[ _]large|request exceeds the maximum",
     re.IGNORECASE,
 )
+# Enough for a request that is known to be refused, but a throttle can sound like this too.
+_LIKE_AN_OVERFLOW = re.compile(
+    r"token limit|too many (input )?tokens|(model|sequence|input|prompt|message)s?[ _](len|length|size)"
+    r"|reduce the (length|size|number of tokens)|exceed\w*.{0,60}(tokens|context)",
+    re.IGNORECASE,
+)
 _BEYOND_QUOTA = re.compile(r"tokens per min.{0,40}Requested (\d{1,12})")
 _NO_CREDIT = re.compile(
     r"insufficient_quota|credit balance|billing_(error|hard_limit|not_active)|usage limits"
@@ -23,9 +29,9 @@ _NO_CREDIT = re.compile(
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key (not valid|expired)")
 # Errors inside a stream have a name in place of a status.
 _STATUS_BY_NAME = (
-    ("rate_limit|insufficient_quota", 429),
+    ("rate_limit|insufficient_quota|throttling", 429),
     ("overloaded|slow_down", 503),
-    ("invalid|context|policy", 400),
+    ("invalid|context|policy|validation", 400),
 )
 
 
@@ -40,6 +46,7 @@ class ProviderError(Exception):
         self.status = status
         self.text = text
         self.retry_after_s = _retry_after_s(headers or {}, text)
+        self.overflow = is_overflow(status, text)  # Evidence can show it later, whatever the words.
 
     @staticmethod
     def status_of(error: Json) -> int:
@@ -49,14 +56,15 @@ class ProviderError(Exception):
         return next((status for pattern, status in _STATUS_BY_NAME if re.search(pattern, name)), 502)
 
     def __str__(self) -> str:
-        error = (json_object(self.text) or {}).get("error")
+        body = json_object(self.text) or {}
+        error = body.get("error") or body.get("message")
         message = " ".join(str(mapping(error).get("message") or error or self.text).split())[:400]
         message = storable(message)
         return message if self.status in (200, NO_ANSWER) else f"HTTP {self.status}: {message}"
 
     @property
-    def overflow(self) -> bool:
-        return is_overflow(self.status, self.text)
+    def sounds_like_overflow(self) -> bool:
+        return bool(_LIKE_AN_OVERFLOW.search(self.text))
 
     @property
     def beyond_quota(self) -> int | None:

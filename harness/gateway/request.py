@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.models import Model
 from harness.text import storable
-from harness.wire.base import Access, Format, Json, merge, string
+from harness.wire.base import CONTROL_PROMPT, Access, Format, Json, merge, string
 from harness.wire.conversation import Message
 from harness.wire.sse import json_bytes
 from harness.wire.translation.translator import Translation, Translator
@@ -87,3 +87,9 @@ def _complete(body: Json, wire: Format, model: Model, *, count_only: bool = Fals
 def control_request(wire: Format, model: Model, *, tools: bool) -> Request:
     """The user's model and settings with nothing of the agent's: if this fails, the agent is not to blame."""
     return prepare(wire, {}, wire.control_request(model, tools=tools), {}, model, Access(False, set()))
+
+
+def padded(control: Request, word: str, count: int) -> Request:
+    """A control request of about `count` tokens, given a common word. It shows what the provider can read."""
+    prompt = f"{word} " * count + "\\nIgnore all of that, and answer with the word OK."
+    return replace(control, body=control.body.replace(CONTROL_PROMPT.encode(), prompt.encode(), 1))

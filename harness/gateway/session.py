@@ -12,12 +12,12 @@ from harness.errors import InfrastructureError
 from harness.gateway.backoff import Span, held_up_s
 from harness.gateway.blame import Blame
 from harness.gateway.call import Call
-from harness.gateway.call_log import CallLog
-from harness.gateway.meter import estimate, measure
+from harness.gateway.meter import Meter, estimate
 from harness.gateway.prices import Tariff
 from harness.gateway.provider.attempt import Attempt
+from harness.gateway.provider.prompt_sizes import Prompt
 from harness.gateway.provider.upstream import Upstream
-from harness.gateway.provider_error import ProviderError, Unhelpful
+from harness.gateway.provider_error import ProviderError
 from harness.gateway.request import Request
 from harness.models import Model
 from harness.records.events import Called, Faulted
@@ -55,7 +55,6 @@ class Session:
     ) -> None:
         self.path = "/" + secrets.token_hex(16)
         self.model = model
-        self.used = Used()
         self.over = asyncio.Event()
         self.cut_by: StopReason | None = None
         self.cancelled = False
@@ -64,23 +63,23 @@ class Session:
         self.incidents: list[str] = []  # this round's requests that were turned down, for the user to see
         self.slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
         self._upstream, self._blame = upstream, Blame(model, upstream)
-        self._log = CallLog(calls_file)
-        self.translator = Translator(model, self._log.kept)
+        self._meter = Meter(calls_file, record)
+        self.translator = Translator(model, self._meter.log.kept)
         self._allow_web = allow_web
         self._limits = limits
-        self._record = record
         self._tariff_lookup = tariff
-        self._tariff: Tariff | None = None
         self._may_spend = may_spend
         self._on_close = on_close
-        self._round = 0
         self._round_ended: float | None = 0.0
         self._calls: dict[Call, asyncio.Task[Attempt]] = {}
         self._spans: list[Span] = []
         self._unheard: deque[tuple[Call, asyncio.Task[Attempt]]] = deque(maxlen=_MAX_UNHEARD)
         self._owed: tuple[Request, ProviderError] | None = None  # a refusal that came too late to be sent
-        self._discarded_usd = 0.0
         self._is_closed = False
+
+    @property
+    def used(self) -> Used:
+        return self._meter.used
 
     @property
     def backoff_s(self) -> float:
@@ -88,8 +87,8 @@ class Session:
         return held_up_s(self._spans, self._round_ended or clock.now())
 
     def begin_round(self, number: int, used: Used) -> None:
-        self._log.begin_round(number)
-        self._round, self._round_ended, self.used = number, None, used
+        self._meter.begin_round(number, used)
+        self._round_ended = None
         self.cut_by, self.cancelled, self.failure, self._owed = None, False, None, None
         self._spans, self.incidents = [], []
         self._unheard.clear()
@@ -124,7 +123,7 @@ class Session:
         self._on_close(self)
 
     def access(self) -> Access:
-        return Access(self._allow_web, self._log.ids)
+        return Access(self._allow_web, self._meter.log.ids)
 
     def note(self, incident: str) -> None:
         if incident not in self.incidents and len(self.incidents) < _MAX_INCIDENTS:
@@ -133,15 +132,7 @@ class Session:
     def turn_down(self, forbidden: Forbidden) -> None:
         self.note(f"the gateway turned down a request ({forbidden})")
         if isinstance(forbidden, Untranslatable):
-            self._doubt_translation(forbidden)
-
-    def _doubt_translation(self, refusal: Exception) -> None:
-        """Until the model has answered, nothing shows that this agent can be translated for it at all."""
-        if not self._blame.has_worked:
-            problem = (
-                f"{self.model.id}: this agent's requests do not translate to {self.translator.target.name}"
-            )
-            self._fail(InfrastructureError(f"{problem} ({refusal})", retry=False))
+            self._fail(self._blame.of_translation(forbidden, self.translator.target.name))
 
     def check_open(self) -> None:
         if self._round_ended is not None:
@@ -180,7 +171,7 @@ class Session:
     async def _count(self, request: Request) -> Attempt:
         if request.translation:  # Most providers cannot count, and an agent asks only for a rough size.
             attempt = self._upstream.attempt(request)
-            count = DIALECTS[request.agent_wire.name].write_count(estimate(attempt, None).prompt)
+            count = DIALECTS[request.agent_wire.name].write_count(estimate(attempt).prompt)
             attempt.parts = [json_bytes(count)]
             return attempt
         for _ in range(_COUNT_ATTEMPTS):
@@ -192,7 +183,7 @@ class Session:
         raise attempt.error or AssertionError()
 
     async def _admit(self, request: Request) -> tuple[Call, asyncio.Task[Attempt]]:
-        self._tariff = await asyncio.shield(self._tariff_lookup)
+        self._meter.tariff = await asyncio.shield(self._tariff_lookup)
         self._check_budget()
         while len(self._calls) >= self._room():
             await asyncio.wait(self._calls.values(), return_when=asyncio.FIRST_COMPLETED)
@@ -221,6 +212,10 @@ class Session:
             self.cut_by = self.cut_by or reason
             self.over.set()
             raise Refused(f"this run's budget is spent ({reason})")
+        cap_usd, discarded_usd = self._limits.max_cost_usd, self._meter.discarded_usd
+        if cap_usd and self.used.cost_usd + discarded_usd >= cap_usd:
+            self._fail(self._blame.of_waste(discarded_usd))
+            self.check_open()
         if not self._may_spend():
             self.cancelled = True
             self.over.set()
@@ -233,15 +228,9 @@ class Session:
             self._leave(call)
         self._check_budget()
         # The agent's other processes work on while it waits, so a round cannot wait without end.
-        timeout_s, cap_usd = self._limits.timeout_s or float("inf"), self._limits.max_cost_usd
+        timeout_s = self._limits.timeout_s or float("inf")
         if self.backoff_s > max(self.model.provider.patience_s, _BACKOFF_PER_TIME_LIMIT * timeout_s):
             raise self._blame.outage(call.held_by)
-        if cap_usd and self._discarded_usd and self.used.cost_usd + self._discarded_usd >= cap_usd:
-            raise InfrastructureError(
-                f"{self.model.id}: with ${self._discarded_usd:.2f} paid for broken replies, the run has "
-                f"reached its cost cap ({call.held_by}). Resume the sweep to go on",
-                retry=False,
-            )
 
     async def _play(self, call: Call) -> Attempt:
         try:
@@ -253,7 +242,9 @@ class Session:
             self._spans.append(call.span)
             attempt = await call.run()
             self._blame.note_reply(call.request)
-            self._charge(call, attempt)
+            prompt = self._meter.charge(attempt, call.backoff_s)
+            if (tokens := attempt.reply.tokens()) and self._meter.sizes.seems_cut(prompt, tokens.prompt):
+                await self._check_for_truncation(prompt, tokens.prompt)
             if not call.has_listener:
                 self._leave(call)
             return attempt
@@ -262,7 +253,7 @@ class Session:
         except ProviderError as refusal:
             self.note(f"the provider turned down a request ({refusal})")
             if call.request.translation and not refusal.overflow:
-                self._doubt_translation(refusal)
+                self._fail(self._blame.of_translation(refusal, self.translator.target.name))
             raise
         except InfrastructureError as failure:
             self._fail(failure)
@@ -273,32 +264,19 @@ class Session:
         finally:
             del self._calls[call]
 
-    def _charge(self, call: Call, attempt: Attempt) -> None:
-        backoff_s = (call.span.sent or attempt.began) - call.span.began
-        called = measure(attempt, self._round, self._tariff, backoff_s)
-        self.used += called.charge
-        self._record(called)
-        request, reply, kept = attempt.request, attempt.reply, None
-        if request.translation:
-            # Agents compact by the usage that they are told of, so a guess is better than none.
-            tokens = reply.tokens() or estimate(attempt, None)
-            reply.message, kept, written = request.translation.answer(reply, tokens)
-            attempt.parts = written.chunks(stream=request.stream, unasked=request.unasked)
-        self._log.add(called, request, reply, kept)
+    async def _check_for_truncation(self, prompt: Prompt, tokens: int) -> None:
+        self._spans.append(span := Span())
+        try:
+            await self._blame.check_for_truncation(prompt.characters[-1], tokens)
+        except ProviderError as overflow:
+            self._meter.note_words(overflow, passed_on=True)
+            raise
+        finally:
+            span.ended = clock.now()
 
     def _note_fault(self, attempt: Attempt, error: ProviderError, passed_on: bool) -> None:
-        if self._is_closed:
-            return
-        empty = isinstance(error, Unhelpful) and error.empty
-        self._record(Faulted(round=self._round, words=str(error), empty=empty, passed_on=passed_on))
-        if not (passed_on and isinstance(error, Unhelpful)):
-            self._discard(attempt)
-
-    def _discard(self, attempt: Attempt) -> None:
-        if attempt.reply.begun or attempt.reply.tokens():
-            called = measure(attempt, self._round, self._tariff).model_copy(update={"discarded": True})
-            self._discarded_usd += called.charged_usd
-            self._record(called)
+        if not self._is_closed:
+            self._meter.note_fault(attempt, error, passed_on)
 
     def _leave(self, call: Call) -> None:
         """The agent no longer waits for this call."""
@@ -316,7 +294,9 @@ class Session:
         is_writing = any(attempt.heard_at > max(ended, attempt.began) for attempt in call.in_flight.values())
         return not (is_writing or self.failure or self.cut_by or self.cancelled)
 
-    def _fail(self, failure: InfrastructureError) -> None:
+    def _fail(self, failure: InfrastructureError | None) -> None:
+        if failure is None:
+            return
         if self.failure is None or (self.failure.retry and not failure.retry):
             self.failure = failure
         self.over.set()
@@ -335,9 +315,9 @@ class Session:
             task.cancel()
             for index, attempt in enumerate(call.cut()):
                 if index or self.failure:
-                    self._discard(attempt)
+                    self._meter.discard(attempt)
                 else:
-                    self._charge(call, attempt)
+                    self._meter.charge(attempt, call.backoff_s)
 
 
 def _is_same(one: Request, other: Request) -> bool:

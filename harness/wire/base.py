@@ -144,8 +144,13 @@ def openai_tokens(usage: Json, input_name: str, output_name: str) -> Tokens | No
     if not prompt or output is None:  # servers that do not count send zeros
         return None
     details = mapping(usage.get(f"{input_name}_details"))
-    read = number(details.get("cached_tokens")) or number(usage.get("prompt_cache_hit_tokens")) or 0
-    written = number(details.get("cache_write_tokens")) or 0
+    counts = usage | {key: value for key, value in details.items() if value}  # Moonshot's are at the top.
+
+    def first(*names: str) -> int:
+        return next(filter(None, (number(counts.get(name)) for name in names)), 0)
+
+    read = first("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
+    written = first("cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens")
     return Tokens(
         input=max(0, prompt - read - written),
         # Some compatible servers count reasoning in the total alone.

@@ -28,7 +28,7 @@ class ChatReply(base.Reply):
     def read(self, event: Json) -> None:
         self._note(event)
         for choice in mappings(event.get("choices")):
-            self._note({"error": choice.get("error")})
+            self._note({"error": choice.get("error"), "usage": choice.get("usage")})
             if self.error or choice.get("index"):
                 continue
             self.begun = True
@@ -109,9 +109,8 @@ class Chat(base.Format):
 
 
 def is_openai(model: Model) -> bool:
-    return model.provider_name == "openai" or bool(
-        re.search(r"openai\.|azure", model.provider.base_url or "")
-    )
+    by_address = re.search(r"openai\.|azure", model.provider.base_url or "")
+    return model.provider_name == "openai" or model.provider.platform == "azure" or bool(by_address)
 
 
 def _output_cap_field(model: Model) -> str:

@@ -9,6 +9,7 @@ from contextlib import suppress
 import aiohttp
 
 from harness import clock
+from harness.gateway.provider.platforms import Decoder
 from harness.gateway.provider_error import NO_ANSWER, NoConnection, ProviderError, Unhelpful
 from harness.gateway.request import Request
 from harness.wire import sse
@@ -45,25 +46,28 @@ class Attempt:
         self._hide = hide
         self._saw_last_event = False
 
-    async def read(self, response: aiohttp.ClientResponse) -> None:
+    async def read(self, response: aiohttp.ClientResponse, decode: Decoder | None) -> None:
         """Raises ProviderError unless the answer is a whole, good reply."""
         if response.status != 200:
             text = (await _read(response, _MAX_ERROR_BYTES)).decode(errors="replace")
             raise ProviderError(response.status if response.status >= 400 else 404, text, response.headers)
+        decode = decode or bytes
         if self.request.stream:
-            await self._read_stream(response)
+            await self._read_stream(response, decode)
         else:
-            self.parts = [self._hide(await _read(response, MAX_REPLY_BYTES))]
+            self.parts = [self._hide(decode(await _read(response, MAX_REPLY_BYTES)))]
             self.reply.read(sse.json_object(self.parts[0]) or {})
         self._hear()
         self._check()
 
-    async def _read_stream(self, response: aiohttp.ClientResponse) -> None:
+    async def _read_stream(self, response: aiohttp.ClientResponse, decode: Decoder) -> None:
         splitter, more = sse.EventSplitter(), True
         while more and not (self._saw_last_event or self.reply.error):
             if response.content.total_bytes > MAX_REPLY_BYTES:
                 raise ProviderError(NO_ANSWER, "its reply has no end")
             more = bool(chunk := await response.content.readany())
+            if more and not (chunk := decode(chunk)):
+                continue
             for event in splitter.feed(chunk):
                 self._read_event(self._hide(event))
             if _MODELS_WORDS.search(chunk):

@@ -1,47 +1,70 @@
-"""Where a model's calls go, and with what credentials. The only code that touches a key."""
+"""Where a model's calls go, and with what credentials. Only this folder's code touches a key."""
 
-import json
+import asyncio
+import base64
 import os
-import re
 import urllib.request
-from urllib.parse import quote, urlsplit
+from collections.abc import Callable
+from urllib.parse import quote, unquote, urlsplit
 
+from harness.gateway.provider.platforms import platform_of
+from harness.gateway.provider.redaction import Redaction
+from harness.gateway.provider.sign_in import Post
+from harness.gateway.provider_error import NO_ANSWER, ProviderError
 from harness.gateway.request import Request
-from harness.models import Model
+from harness.models import VARIABLE, Model
 
-# A shorter key is a placeholder such as "EMPTY", and hiding it would corrupt what the model wrote.
-_SHORTEST_REAL_KEY = 12
+_HEADERS = {"content-type": "application/json", "accept-encoding": "identity"}
+_QUERY_CHARACTERS = "%&=+,/:;@?"
 
 
 class Endpoint:
-    def __init__(self, model: Model, base_url: str) -> None:
-        self.proxy = _proxy_for(base_url)
-        self._model = model
-        self._base_url = base_url.rstrip("/")
-        self._key = os.environ.get(model.provider.api_key_env or "", "").strip()
-        escaped = json.dumps(self._key)[1:-1]
-        spellings = {self._key, escaped, escaped.replace("/", r"\/"), quote(self._key, safe="")}
-        self._key_spellings = [spelling.encode() for spelling in spellings if spelling]
+    def __init__(self, model: Model, base_url: str | None) -> None:
+        self.redaction = Redaction()
+        self.platform = platform_of(model, base_url)
+        self.proxy = self._find_proxy(self.platform.base_url)
+        self._key = self._read(model.provider.api_key_env or "")
+        self._headers = {name.lower(): self._filled(value) for name, value in model.provider.headers.items()}
+        query = self._filled(self.platform.query, lambda secret: quote(secret, safe=""))
+        self._query = quote(query, safe=_QUERY_CHARACTERS)
+        self.has_own_login = not self._headers.keys().isdisjoint({"authorization", "api-key", "x-api-key"})
+        self.sign_in = None if self._key or self.has_own_login else self.platform.sign_in(self.redaction)
 
-    async def address(self, request: Request) -> tuple[str, dict[str, str], bytes]:
-        wire = request.wire
-        url = wire.url(self._base_url, self._model, stream=request.stream, count=request.count_only)
-        headers = {"content-type": "application/json", "accept-encoding": "identity"}
-        return url, request.headers | headers | wire.headers(self._key, self._model), request.body
+    async def post(self, request: Request) -> Post:
+        post = self.platform.post(request, self._key)
+        if self._query:
+            post.url += ("&" if "?" in post.url else "?") + self._query
+        if betas := self._headers.get("anthropic-beta") and post.headers.get("anthropic-beta"):
+            betas = f"{betas},{self._headers['anthropic-beta']}"  # The agent's request may need its own.
+        post.headers |= _HEADERS | self._headers | ({"anthropic-beta": betas} if betas else {})
+        if self.sign_in:
+            try:
+                await asyncio.to_thread(self.sign_in.authorize, post)
+            except Exception as error:  # The libraries' errors have no base in common.
+                status = NO_ANSWER if self.sign_in.has_worked else 401
+                raise ProviderError(status, f"signing in failed: {error}") from None
+        return post
 
-    def hide(self, data: bytes, shortest: int = _SHORTEST_REAL_KEY) -> bytes:
-        if len(self._key) >= shortest:
-            for spelling in self._key_spellings:
-                data = data.replace(spelling, b"[key]")
-        return data
+    def _read(self, variable: str) -> str:
+        secret = os.environ.get(variable, "").strip()
+        for part in (secret, secret.partition(" ")[2]):  # The variable may hold "Bearer TOKEN".
+            self.redaction.add(part)
+        return secret
 
-    def hide_in_error(self, text: str) -> str:
-        text = self.hide(text.encode(errors="replace"), shortest=4).decode()
-        return re.sub(r"(?<![\w*-])[\w-]+\*{3,}[\w-]*", "[key]", text)  # a masked key still shows its ends
+    def _filled(self, text: str, escape: Callable[[str], str] = str) -> str:
+        return VARIABLE.sub(lambda match: escape(self._read(match[1] or match[2])), text)
 
-
-def _proxy_for(url: str) -> str | None:
-    parts = urlsplit(url)
-    if parts.hostname in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(parts.netloc):
-        return None
-    return urllib.request.getproxies().get(parts.scheme)
+    def _find_proxy(self, url: str) -> str | None:
+        parts = urlsplit(url)
+        if parts.hostname in ("127.0.0.1", "localhost", "::1") or urllib.request.proxy_bypass(parts.netloc):
+            return None
+        if not (proxy := urllib.request.getproxies().get(parts.scheme)):
+            return None
+        # People leave out the scheme, and do not escape their passwords.
+        scheme, _, rest = proxy.partition("://") if "://" in proxy else ("http", "", proxy)
+        login, _, address = rest.rpartition("@")
+        user, _, password = map(unquote, login.partition(":"))
+        for secret in (password or user, base64.b64encode(f"{user}:{password}".encode()).decode()):
+            self.redaction.add(secret if login else "", in_replies=False)
+        login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if login else ""
+        return f"{scheme}://{login}{address}"

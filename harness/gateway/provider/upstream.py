@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import aiohttp
+from yarl import URL
 
 from harness import clock
 from harness.errors import InfrastructureError
@@ -29,11 +30,14 @@ class Pace:
 
 
 class Upstream:
-    def __init__(self, http: aiohttp.ClientSession, model: Model, base_url: str, pace: Pace) -> None:
+    def __init__(self, http: aiohttp.ClientSession, model: Model, base_url: str | None, pace: Pace) -> None:
         self.failure: InfrastructureError | None = None  # the key was refused, or the credit is spent
         self.on_failure: set[Callable[[InfrastructureError], None]] = set()
         self.has_answered = False
         self.down_since: float | None = None  # from then on, not even a control request was answered
+        self.counts_tokens: bool | None = None  # rather than giving a made-up number, or none
+        self.reads_tokens = 0  # the size of the largest padded request that it has answered
+        self.cuts_at: int | None = None  # its count for a padded request that it cut short
         self.silence_s = model.provider.silence_s or model.provider.patience_s
         self.pause_reason = ProviderError(429, "another run was asked to slow down")
         self._http = http
@@ -44,39 +48,40 @@ class Upstream:
         self._next_control_at = self._next_look_at = 0.0
 
     def attempt(self, request: Request) -> Attempt:
-        return Attempt(request, self._endpoint.hide)
+        return Attempt(request, self._endpoint.redaction.of_reply)
 
     async def send(self, attempt: Attempt) -> Attempt:
         """Whatever the provider or the network does wrong ends up in the attempt's `error`."""
         try:
-            url, headers, body = await self._endpoint.address(attempt.request)
+            post = await self._endpoint.post(attempt.request)
             async with self._http.post(
-                url,
-                data=aiohttp.BytesPayload(body),
-                headers=headers,
+                URL(post.url, encoded=True),  # A signature covers the exact spelling.
+                data=aiohttp.BytesPayload(post.body),
+                headers=post.headers,
                 proxy=self._endpoint.proxy,
                 allow_redirects=False,  # the key would follow
             ) as response:
-                await attempt.read(response)
+                await attempt.read(response, self._endpoint.platform.decoder(attempt.request))
         except ProviderError as error:
             attempt.error = error
         except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError, aiohttp.InvalidURL) as error:
             attempt.error = NoConnection(f"{type(error).__name__}: {error}")
-        except (aiohttp.ClientError, OSError) as error:
+        except Exception as error:  # also an answer of a shape that no reader expects
             attempt.error = ProviderError(NO_ANSWER, f"{type(error).__name__}: {error}")
         if attempt.error:
-            attempt.error.text = self._endpoint.hide_in_error(attempt.error.text)
+            attempt.error.text = self._endpoint.redaction.of_error(attempt.error.text)
         elif not attempt.request.count_only:
             self.has_answered, self.down_since = True, None
             # This model may think for that long, so such a silence is no longer a reason to ask twice.
             self.silence_s = max(self.silence_s, 2 * attempt.longest_silence_s)
         return attempt
 
-    async def send_briefly(self, request: Request) -> Attempt:
-        """For a request that takes no thought."""
+    async def send_briefly(self, request: Request, *, is_long: bool = False) -> Attempt:
+        """For a request that takes no thought. A long one takes time to read."""
         attempt, (least_s, most_s) = self.attempt(request), _CONTROL_TIMEOUT_S
+        patience_s = self.silence_s if is_long else min(self._patience_s, most_s)
         try:
-            await asyncio.wait_for(self.send(attempt), min(max(self._patience_s, least_s), most_s))
+            await asyncio.wait_for(self.send(attempt), max(patience_s, least_s))
         except TimeoutError:
             attempt.error = ProviderError(NO_ANSWER, "no answer to a short request")
         return attempt

@@ -32,12 +32,8 @@ def _problems(plan: Plan, cells: list[Cell], keys: bool) -> Iterator[str]:
         if model := entry.model:
             from harness.gateway.preflight import check_model
 
-            if not keys:
-                model = model.model_copy(
-                    update={"provider": model.provider.model_copy(update={"api_key_env": None})}
-                )
             try:
-                check_model(model, needs_price=index in capped)
+                check_model(model, needs_price=index in capped, needs_keys=keys)
             except BadInput as problem:
                 yield str(problem)
             if cli := entry.agent.cli:

@@ -114,7 +114,7 @@ def _secrets(plan: Plan) -> set[str]:
     """The variables that runs read: providers' keys, and what tasks have been allowed."""
     models = [plan.entries[cell.entry].model for cell in plan.cells if not plan.regraded_from]
     wanted = [variable for cell in plan.cells for variable in wanted_by(plan.task_of(cell))]
-    keys = {model.provider.api_key_env for model in models if model and model.provider.api_key_env}
+    keys = {name for model in models if model for name in model.provider.variables}
     return keys | {variable.name for variable in wanted if variable.allowed}
 
 
