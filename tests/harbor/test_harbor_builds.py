@@ -1,3 +1,4 @@
+import asyncio
 import codecs
 import http.server
 import ssl
@@ -11,7 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_task
 
+from harness.errors import InfrastructureError
+from harness.sandbox.docker import registry
 from harness.sandbox.docker.dockerfile import adapt
+from harness.sandbox.docker.engine import connect
 from harness.tasks.build import BuildSettings
 
 MODERN = r"""# syntax=docker/dockerfile:1
@@ -40,7 +44,73 @@ PY
 """
 
 
-def test_a_dockerfile_that_needs_buildkit(attempt):
+def test_a_plain_dockerfile_is_built_by_buildkit_too(attempt):
+    recipe = """
+        FROM no-such.invalid/image AS unused
+        RUN false
+        FROM harness-base
+        RUN useradd dev
+        USER dev
+        WORKDIR /app
+        COPY given nothing-* ./
+    """
+    check = 'test "$(stat -c %U .) $(ls)" = "dev given"'
+    assert_full_marks(attempt("", check, dockerfile=recipe, files={"environment/given": ""}))
+
+
+def test_no_way_of_copying_the_whole_context_brings_in_what_is_ignored_or_ours(attempt):
+    recipe = """
+        FROM harness-base
+        ARG ALL=.
+        COPY . /1
+        COPY ["./", "/2/"]
+        ADD * /3/
+        COPY $ALL /4
+        RUN --mount=type=bind,target=/context cp -r /context /5
+        RUN --mount=source=.,target=/context cp -r /context /6
+        WORKDIR /app
+    """
+    files = {
+        "environment/.dockerignore": ".dockerignore\nDockerfile\n**/secret\n*.TXT\n",
+        "environment/kept.txt": "",
+        "environment/a/b/secret/key": "",
+    }
+    check = 'test "$(find /[1-6] -type f | xargs)" = "$(echo /{1..6}/kept.txt)"'
+    assert_full_marks(attempt("", check, dockerfile=recipe, files=files))
+
+
+@pytest.mark.parametrize(("answer", "tries"), [(503, 5), (404, 1)])
+def test_a_pull_is_tried_again_unless_the_image_is_not_there(monkeypatch, answer, tries):
+    """A registry on the loopback has no images, and may be unwell too."""
+    asked = []
+
+    class Registry(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = b"{}" if self.path == "/v2/" else b'{"errors": [{"code": "MANIFEST_UNKNOWN"}]}'
+            body = b"" if answer == 503 else body
+            self.send_response(200 if self.path == "/v2/" else answer)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+    async def pull(name):
+        async with connect() as engine:
+            real = engine.api.pull
+            monkeypatch.setattr(engine.api, "pull", lambda *a, **k: asked.append(a) or real(*a, **k))
+            await registry.pull(engine, name)
+
+    monkeypatch.setattr(registry, "PULL_PAUSES_S", [0] * 4)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with pytest.raises(InfrastructureError, match="cannot pull") as failure:
+            asyncio.run(pull(f"127.0.0.1:{server.server_port}/made-up:1"))
+        server.shutdown()
+    assert (len(asked), failure.value.retry) == (tries, answer == 503), failure.value
+
+
+def test_a_dockerfile_with_the_newer_syntax(attempt):
     check = r"""
         test "$(stat -c %a made) $(cat made python shifted notes/EOT)" = $'640 hereran1 <<two\nindented $X'
         test "$(cat quoted) $(wc -l < quoted)" = '$HOME \n 2'
@@ -53,14 +123,16 @@ def test_a_dockerfile_that_needs_buildkit(attempt):
 def test_a_modern_engine_gets_heredocs_as_they_were_typed():
     recipe = adapt(MODERN, BuildSettings(), modern=True)
     assert 'COPY <<-"EOT" notes/\n\tindented $X\n\tEOT' in recipe.lines
-    assert (recipe.needs_buildkit, recipe.files, set(recipe.images)) == (True, {}, {"harness-base"})
+    assert (recipe.files, recipe.images) == ({}, ["harness-base"])
 
 
 @given(st.lists(st.text("ab #\\$'\"<FROM\t", max_size=12), max_size=5), st.booleans())
 def test_a_heredoc_is_data_whatever_it_holds(lines, modern):
     body = "".join(f"{line}\n" for line in lines)
-    recipe = adapt(f"FROM a\nCOPY <<'EOF' /f\n{body}EOF\nFROM b", BuildSettings(), modern=modern)
-    assert recipe.images == ["a", "b"]
+    recipe = adapt(
+        f"FROM a\nCOPY <<'EOF' /f\n{body}EOF\nFROM b\nCOPY --from=0 f f", BuildSettings(), modern=modern
+    )
+    assert recipe.images == ["b", "a"]
     assert (
         body in recipe.lines[1]
         if modern
@@ -72,15 +144,19 @@ def test_overrides_reach_every_image_and_no_stage():
     text = """
         ARG VERSION=3.12
         FROM --platform=linux/amd64 python:${VERSION}-slim as build
-        FROM ubuntu@sha256:abc
+        FROM unused:1 AS spare
+        FROM ubuntu@sha256:abc AS second
         COPY --from=build /a /a
         COPY --from=org/tool:1 /b /b
-        FROM build
         FROM scratch
+        COPY --from=2 /b /b
     """
     settings = BuildSettings(base_images=["ubuntu@*=local", "*=mirror/*"])
     recipe = adapt(text, settings, modern=True)
-    assert recipe.images == ["mirror/python:3.12-slim", "local", "mirror/org/tool:1"]
+    assert recipe.images == ["local", "mirror/python:3.12-slim", "mirror/org/tool:1"]
+    assert adapt(text, settings, modern=True, target="spare").images == ["mirror/unused:1"]
+    chosen = adapt(text, settings, modern=True, target="build", arguments={"VERSION": "3.9"})
+    assert chosen.images == ["mirror/python:3.9-slim"]
     assert "FROM --platform=linux/amd64 mirror/python:3.12-slim as build" in recipe.lines
     assert recipe.platforms == {"mirror/python:3.12-slim": "linux/amd64"}
     assert "COPY --from=mirror/org/tool:1 /b /b" in recipe.lines
@@ -117,10 +193,9 @@ def test_a_build_behind_a_proxy_with_its_own_authority(attempt, tmp_path):
     assert_full_marks(trusting)
 
 
-@pytest.mark.parametrize("flag", ["", "--mount=type=tmpfs,target=/t"], ids=["classic", "buildkit"])
-def test_a_failed_build_shows_the_end_of_its_log_once(harness, tmp_path, flag):
+def test_a_failed_build_shows_the_end_of_its_log_once(harness, tmp_path):
     for name in ("a", "b"):
-        recipe = f"{DOCKERFILE}RUN {flag} seq 2000; echo the $((6 * 7))nd line; false"
+        recipe = f"{DOCKERFILE}RUN seq 2000; echo the $((6 * 7))nd line; false"
         write_harbor_task(tmp_path / "suite" / name, dockerfile=recipe)
     sweep = harness("run", "tasks=suite", "agent=nop", "attempts=2")
     assert (sweep.code, [row["score"] for row in sweep.outcomes]) == (3, [None] * 4)
@@ -145,7 +220,7 @@ def test_a_broken_script_in_the_context_stays_the_puzzle(attempt):
         test -f /set-up
         test ! -x puzzle.sh
         grep -c $'\\r' puzzle.sh
-        test "$(ls -A | xargs)" = "Dockerfile puzzle.sh setup.sh"
+        test "$(ls -A | xargs)" = ".dockerignore Dockerfile puzzle.sh setup.sh"
     """
     assert_full_marks(attempt("", check, dockerfile=recipe, files=files))
 

@@ -51,8 +51,10 @@ async def _ensure(engine: Engine, settings: BuildSettings) -> None:
         ]
         recipe = recipe_for(engine, "\n".join(lines), settings)
         network = settings.network or own_build_network(engine)
+        # Any builder makes the same of this, and the classic one never needs `docker buildx`.
+        context = whole_context(recipe, {})
         await build_if_missing(
-            engine, BASE_IMAGE, recipe, whole_context(recipe, {}), name=BASE_IMAGE, network=network
+            engine, BASE_IMAGE, recipe, context, name=BASE_IMAGE, network=network, buildkit=False
         )
 
 

@@ -5,8 +5,9 @@ import json
 import logging
 import re
 import threading
-from collections.abc import Callable, Iterable
-from typing import IO, Any
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import IO, Any, NamedTuple
 
 import docker.errors
 
@@ -17,8 +18,22 @@ from harness.sandbox.docker.leftovers import CACHE_LABEL
 
 LOG_TAIL_CHARS = 3000
 RECAP = re.compile(r"^------\n > .*?^------\n", re.MULTILINE | re.DOTALL)  # buildx repeats its last lines
+PULL_PAUSES_S = (1, 2, 4, 8)
+LASTING = re.compile(
+    r"not found|denied|unauthorized|(manifest|name) unknown|no matching manifest|invalid reference|x509"
+    r"|no basic auth|no space left",
+    re.IGNORECASE,
+)
 
 log = logging.getLogger(__name__)
+
+
+class BuildOptions(NamedTuple):
+    dockerfile: str  # its path in the context
+    network: str | None
+    arguments: Mapping[str, str]
+    target: str | None
+    buildkit: bool
 
 
 async def has_image(engine: Engine, name: str) -> bool:
@@ -32,24 +47,27 @@ async def has_image(engine: Engine, name: str) -> bool:
 
 
 async def pull(engine: Engine, name: str, platform: str | None = None) -> None:
-    if not await has_image(engine, name):
-        log.info("Pulling %s", name)
-        await _follow(
-            engine,
-            f"cannot pull {name}",
-            lambda: engine.api.pull(name, platform=platform, stream=True, decode=True),
-        )
+    """Tries again, unless the registry has said that it will not give the image."""
+    if await has_image(engine, name):
+        return
+    log.info("Pulling %s", name)
+    start = partial(engine.api.pull, name, platform=platform, stream=True, decode=True)
+    for pause_s in [*PULL_PAUSES_S, None]:
+        try:
+            await _follow(engine, f"cannot pull {name}", start)
+            return
+        except EngineRefused as refusal:
+            reason = str(refusal).replace(name, "")
+            if LASTING.search(reason):
+                raise
+            if pause_s is None:
+                refusal.retry = "no such host" not in reason  # A later run may find the registry well.
+                raise
+            await asyncio.sleep(pause_s)
 
 
 async def build(
-    engine: Engine,
-    tag: str,
-    context: IO[bytes],
-    dockerfile: str,
-    *,
-    network: str | None,
-    buildkit: bool = False,
-    timeout_s: float | None = None,
+    engine: Engine, tag: str, context: IO[bytes], options: BuildOptions, timeout_s: float | None
 ) -> None:
     """`context` is a tar archive. The images that it starts from must be there already."""
 
@@ -57,12 +75,13 @@ async def build(
         api: Any = engine.api
         query = {
             "t": tag,
-            "dockerfile": dockerfile,
+            "dockerfile": options.dockerfile,
             "labels": json.dumps({CACHE_LABEL: "image"}),
-            "buildargs": json.dumps(api._proxy_configs.get_environment()),
-            "networkmode": network,
+            "buildargs": json.dumps({**api._proxy_configs.get_environment(), **options.arguments}),
+            "target": options.target,
+            "networkmode": options.network,
             "forcerm": 1,
-            "version": 2 if buildkit else 1,  # The client library's own `build` cannot ask for this.
+            "version": 2 if options.buildkit else 1,  # The client library's `build` cannot ask for this.
         }
         headers = {"Content-Type": "application/x-tar"}
         response = api.post(api._url("/build"), context, params=query, headers=headers, stream=True)
@@ -71,8 +90,8 @@ async def build(
             yield from api._stream_helper(response, decode=True)
 
     # With containerd's image store, BuildKit takes a context only from a client that it has a session with.
-    if buildkit and "io.containerd.snapshotter" in str(engine.info.get("DriverStatus")):
-        building = _build_with_buildx(tag, context, dockerfile, network)
+    if options.buildkit and "io.containerd.snapshotter" in str(engine.info.get("DriverStatus")):
+        building = _build_with_buildx(tag, context, options)
     else:
         building = _follow(engine, "the build failed", start)
     try:
@@ -81,13 +100,15 @@ async def build(
         raise InfrastructureError(f"the build took more than {timeout_s:g} s", retry=False) from None
 
 
-async def _build_with_buildx(tag: str, context: IO[bytes], dockerfile: str, network: str | None) -> None:
+async def _build_with_buildx(tag: str, context: IO[bytes], options: BuildOptions) -> None:
     probe = await asyncio.create_subprocess_shell("docker buildx version >/dev/null 2>&1")
     if await probe.wait():
-        raise EngineRefused("this Dockerfile needs `docker buildx` on this engine. Install it.", retry=False)
+        raise EngineRefused("builds need `docker buildx` on this engine. Install it.", retry=False)
     process = await asyncio.create_subprocess_exec(
-        *("docker", "buildx", "build", "--load", "--progress=plain", f"--tag={tag}", f"--file={dockerfile}"),
-        *(f"--label={CACHE_LABEL}=image", f"--network={network or 'default'}", "-"),
+        *("docker", "buildx", "build", "--load", "--progress=plain", f"--tag={tag}"),
+        *(f"--file={options.dockerfile}", f"--target={options.target or ''}"),
+        *(f"--build-arg={name}={value}" for name, value in options.arguments.items()),
+        *(f"--label={CACHE_LABEL}=image", f"--network={options.network or 'default'}", "-"),
         stdin=context,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
