@@ -100,6 +100,21 @@ def test_killed_during_a_command_it_resumes_the_same_conversation(agent, harness
     assert_well_formed(hosted.calls[-1])
 
 
+@pytest.mark.all_agents
+@pytest.mark.parametrize("agent", ["builtin", *QUICK, *OTHERS])
+@pytest.mark.parametrize("timeout_s", [0.05, 8])
+def test_cut_before_its_first_answer_it_still_hears_its_task(agent, timeout_s, harness, hosted, tmp_path):
+    task = write_task(tmp_path / "task", gates=GATES)
+    carry_on = {"prompt": "Carry on", "turns": [{"shell": "touch done"}]}
+    model = hosted.model(scenes=[carry_on], turns=[{"delay_s": 10}])
+    sweep = harness("run", f"tasks={task}", *choose(agent), *model, f"limits.timeout_s={timeout_s}")
+    assert sweep.outcome["stop_reason"] == "timeout"
+
+    sweep = harness("resume", sweep.path, "limits.timeout_s=600")
+    assert sweep.result == ("passed", "gates_passed", 1), sweep.log(2)
+    assert "Create the file `done`." in said(hosted.calls[-1], "user")
+
+
 SPOKEN = {
     "codex": ["responses"],
     "claude_code": ["messages"],
