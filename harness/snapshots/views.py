@@ -1,8 +1,6 @@
 """A round's workspace as people want it: a diff, or files in a folder."""
 
-import difflib
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from harness.errors import BadInput
@@ -10,10 +8,8 @@ from harness.records.events import Started
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
 from harness.snapshots import layer
-from harness.snapshots.tree import FileInfo, Tree, overlay, read
-from harness.text import storable
-
-MAX_DIFFED_BYTES = 256 * 1024
+from harness.snapshots.patch import Changes, compare
+from harness.snapshots.tree import Tree, overlay, read
 
 
 def workspace_changes(folder: RunFolder, number: int) -> Tree:
@@ -26,43 +22,24 @@ def system_changes(folder: RunFolder, number: int) -> Tree:
 
 def workspace_after(folder: RunFolder, number: int) -> Tree:
     """Round 0 is the starting workspace."""
+    return overlay(_start(folder), workspace_changes(folder, number))
+
+
+def _start(folder: RunFolder) -> Tree:
     started = next((event for event in read_events(folder) if isinstance(event, Started)), None)
-    start = layer.load([folder.sweep.start_layer(started.start)] if started else [])
-    return overlay(start, workspace_changes(folder, number))
+    return layer.load([folder.sweep.start_layer(started.start)] if started else [])
 
 
-def round_diff(folder: RunFolder, number: int, *, since: int | None = None) -> str:
-    before = workspace_after(folder, number - 1 if since is None else since)
-    after = workspace_after(folder, number)
-    paths = sorted(path for path in before.keys() | after.keys() if ".git" not in path.split("/"))
-    text = "".join(line for path in paths for line in _file_diff(path, before.get(path), after.get(path)))
-    return storable(text)
+def changes_between(folder: RunFolder, first: int, last: int, pinned: list[str] | None = None) -> Changes:
+    """From the workspace after round `first` to that after round `last`."""
+    start = _start(folder)
+    before, after = (overlay(start, workspace_changes(folder, number)) for number in (first, last))
+    return compare(before, after, pinned)
 
 
-def _file_diff(path: str, old: FileInfo | None, new: FileInfo | None) -> Iterator[str]:
-    old, new = (entry if entry and entry.kind in ("file", "link") else None for entry in (old, new))
-    if (old and old.essence) == (new and new.essence):
-        return
-    yield f"diff a/{path} b/{path}\n"
-    if old and new and old.mode != new.mode:
-        yield f"old mode {old.mode:o}\nnew mode {new.mode:o}\n"
-    before, after = _lines(old), _lines(new)
-    if before is None or after is None:
-        yield "Binary or large file: not shown\n"
-        return
-    names = f"a/{path}" if old else "/dev/null", f"b/{path}" if new else "/dev/null"
-    for line in difflib.unified_diff(before, after, *names):
-        yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
-
-
-def _lines(entry: FileInfo | None) -> list[str] | None:
-    if entry is None:
-        return []
-    if entry.kind == "link":
-        return [f"link to {entry.content}\n"]
-    if entry.size > MAX_DIFFED_BYTES or b"\0" in (data := b"".join(read(entry))):
-        return None
-    return [line.decode(errors="replace") for line in data.splitlines(keepends=True)]
+def round_diff(folder: RunFolder, number: int) -> str:
+    """For a reader, who also wants to see what the agent did to protected paths."""
+    return changes_between(folder, number - 1, number).for_reading()
 
 
 def write_out(tree: Tree, target: Path) -> None:

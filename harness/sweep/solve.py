@@ -1,8 +1,9 @@
 """`harness solve`: a user's own folder as a task, and the run's last workspace as a patch."""
 
+import logging
 import os
-import re
 import shutil
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -15,12 +16,12 @@ from harness.environment.agent_container import MAX_WORKSPACE_FILES, MAX_WORKSPA
 from harness.errors import BadInput
 from harness.locations import cache
 from harness.records.history import read_history
-from harness.records.layout import RunFolder, SweepFolder
+from harness.records.layout import SweepFolder
 from harness.records.lookup import fresh_name, new_sweep
 from harness.schema import parse
-from harness.snapshots import patterns
 from harness.snapshots.host_files import LITTER
-from harness.snapshots.views import workspace_after, write_out
+from harness.snapshots.patch import Changes
+from harness.snapshots.views import changes_between
 from harness.sweep.lifecycle import play
 from harness.sweep.plan import PlannedTask, load_plan, save_config
 from harness.sweep.planning import make_plan, with_digests
@@ -35,9 +36,10 @@ OWN_GIT = {
     "GIT_CONFIG_NOSYSTEM": "1",
     # Every file straight into one uncompressed pack, which is many times faster than an object each.
     "GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=0' 'core.compression=0' 'gc.auto=0'",
-    "GIT_LITERAL_PATHSPECS": "1",
     **{f"GIT_{role}_{part}": "harness" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
 }
+
+log = logging.getLogger(__name__)
 
 
 def solve(folder: Path, keys: dict[str, Any], configs: list[dict[str, Any]]) -> Sweep:
@@ -62,9 +64,23 @@ def save_patch(folder: Path) -> bytes:
     run = sweep.run(plan.cells[0].run_id(1))
     if not (rounds := len(read_history(run).rounds)):
         return b""
-    patch = make_patch(plan.task_of(plan.cells[0]), run, rounds)
+    task = plan.task_of(plan.cells[0])
+    changes = _sparing(Path(task.origin), changes_between(run, 0, rounds, task.protect + task.ignore))
+    for line in changes.omissions():
+        log.warning("%s", line)
+    patch = changes.patch()
     (folder / "solution.patch").write_bytes(patch)
     return patch
+
+
+def _sparing(folder: Path, changes: Changes) -> Changes:
+    """The agent never saw the folder's git-ignored files. One of the same name would stop `git apply`."""
+    new = [path for path, (old, _) in changes.files.items() if not old]
+    taken = {path for path in new if os.path.lexists(folder / path) and not os.path.isdir(folder / path)}
+    return Changes(
+        {path: change for path, change in changes.files.items() if path not in taken},
+        changes.left_out | dict.fromkeys(sorted(taken), "the folder has git-ignored files of these names"),
+    )
 
 
 def _task_for(folder: Path, home: Path, keys: dict[str, Any]) -> Task:
@@ -72,24 +88,26 @@ def _task_for(folder: Path, home: Path, keys: dict[str, Any]) -> Task:
     _copy_folder(folder, home / "workspace")
     name = folder.name or "root"
     task = load_inline(keys | {"name": name, "folder": "."}, "solve", home / "solve", 1)
-    return task.model_copy(update={"verbatim": True})  # The patch has to apply to the user's own bytes.
+    # Verbatim, because the patch has to apply to the user's own bytes.
+    return task.model_copy(update={"verbatim": True, "origin": str(folder)})
 
 
 def _copy_folder(folder: Path, copy: Path) -> None:
     """Without its git-ignored files, as a repository of one commit."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
-    files = [path for path in _visible_files(folder) if LITTER.isdisjoint(path.relative_to(folder).parts)]
+    files = dict(_visible_files(folder))
     if (
         len(files) > MAX_WORKSPACE_FILES
-        or sum(path.lstat().st_size for path in files) > MAX_WORKSPACE_MB << 20
+        or sum(one.st_size for one in files.values()) > MAX_WORKSPACE_MB << 20
     ):
         limit = f"{MAX_WORKSPACE_FILES:,} files or {MAX_WORKSPACE_MB:,} MB"
         raise BadInput(f"{folder} holds more than {limit}. Add what the job does not need to .gitignore.")
     (copy / ".git" / "info").mkdir(parents=True)
-    for path in files:
-        (target := copy / path.relative_to(folder)).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(path, target, follow_symlinks=False)
+    for parent in {os.path.dirname(name) for name in files}:
+        os.makedirs(f"{copy}/{parent}", exist_ok=True)
+    for name, status in files.items():
+        _copy_file(f"{folder}/{name}", f"{copy}/{name}", status)
     (copy / ".git" / "info" / "attributes").write_text(VERBATIM)
     (copy / ".git" / "info" / "exclude").write_text("".join(f"{name}\n" for name in sorted(LITTER)))
     for command in (
@@ -100,7 +118,17 @@ def _copy_folder(folder: Path, copy: Path) -> None:
         _git(copy, *command.split(), env=OWN_GIT)
 
 
-def _visible_files(folder: Path) -> Iterator[Path]:
+def _copy_file(source: str, target: str, status: os.stat_result) -> None:
+    """With fewer system calls than `shutil.copy2`, which tells on a folder of many small files."""
+    if stat.S_ISLNK(status.st_mode):
+        os.symlink(os.readlink(source), target)
+        return
+    with open(source, "rb", buffering=0) as original, open(target, "xb") as file:
+        shutil.copyfileobj(original, file)
+        os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+
+
+def _visible_files(folder: Path) -> Iterator[tuple[str, os.stat_result]]:
     with tempfile.TemporaryDirectory() as empty:
         env = {}
         if (
@@ -112,45 +140,21 @@ def _visible_files(folder: Path) -> Iterator[Path]:
             env = {"GIT_DIR": f"{empty}/.git", "GIT_WORK_TREE": str(folder)}
         listing = _git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard", env=env)
     for name in sorted(set(os.fsdecode(listing).split("\0")) - {""}):
-        path = folder / name
-        if path.is_symlink() or path.is_file():
-            yield path
-        elif (path / ".git").exists():
-            yield from _visible_files(path)
+        if not LITTER.isdisjoint(name.split("/")):
+            continue
+        try:
+            status = os.lstat(f"{folder}/{name}")
+        except (FileNotFoundError, NotADirectoryError):  # Git still tracks what was deleted.
+            continue
+        if stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+            yield name, status
+        elif (folder / name / ".git").exists():
+            yield from ((os.path.join(name, inner), one) for inner, one in _visible_files(folder / name))
 
 
-def make_patch(task: Task, run: RunFolder, rounds: int) -> bytes:
-    """What the gates saw, so without changes to protected or ignored paths. `git apply` takes it."""
-    assert task.workspace
-    files = {
-        path: entry
-        for path, entry in workspace_after(run, rounds).items()
-        if ".git" not in path.lower().split("/")
-    }
-    with tempfile.TemporaryDirectory() as scratch:
-        tree = Path(scratch, "tree")
-        write_out(files, tree)
-        # A copy of our own repository, never the one that the agent could write to.
-        shutil.copytree(task.workspace / ".git", Path(scratch, "git"))
-        env = OWN_GIT | {"GIT_DIR": f"{scratch}/git", "GIT_WORK_TREE": str(tree)}
-        _git(tree, "add", "--all", env=env)
-        changed = _git(tree, "diff", "--cached", "--name-only", "--no-renames", "-z", env=env).split(b"\0")
-        pinned = patterns.to_regex(task.protect + task.ignore)
-        if undo := [name for name in changed if name and pinned and re.match(pinned, os.fsdecode(name))]:
-            _git(
-                tree,
-                "reset",
-                "--pathspec-from-file=-",
-                "--pathspec-file-nul",
-                env=env,
-                stdin=b"\0".join(undo),
-            )
-        return _git(tree, "-c", "core.bigFileThreshold=512m", "diff", "--cached", "--binary", env=env)
-
-
-def _git(cwd: Path, *arguments: str, env: dict[str, str] | None = None, stdin: bytes = b"") -> bytes:
+def _git(cwd: Path, *arguments: str, env: dict[str, str] | None = None) -> bytes:
     done = subprocess.run(
-        ["git", *arguments], cwd=cwd, env=os.environ | (env or {}), input=stdin, capture_output=True
+        ["git", *arguments], cwd=cwd, env=os.environ | (env or {}), input=b"", capture_output=True
     )
     if done.returncode:
         raise BadInput(f"git {arguments[0]} failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")

@@ -4,15 +4,17 @@ import pytest
 from support import start_harness, write_files
 
 FILES = {
-    ".gitignore": "secret.env\n*.o\n",
+    ".gitignore": "secret.env\n*.o\nlib/\n",
     "secret.env": "KEY=1",
     "run.sh": b"#!/bin/sh\r\necho old\r\n",
     "gone": "x",
+    "mine.o": "built here",
     "tests/check": "grep new run.sh",
 }
 AGENT = r"""
     test -e secret.env && exit
     sed -i s/old/new/ run.sh; rm gone; printf '\0\1' > binary; touch built.o; echo true > tests/check
+    mkdir -p src/lib __pycache__; echo 1 | tee src/lib/util.py __pycache__/a.pyc mine.o
     git add -A; git config diff.external false; git config diff.noprefix true
 """
 
@@ -42,7 +44,18 @@ def test_gives_a_patch_that_applies_and_leaves_the_folder_alone(tmp_path, is_rep
     assert (code, everything_in(project)) == (0, before)
     subprocess.run(["git", "apply"], input=patch, cwd=project, check=True)
     del before["gone"]
-    assert everything_in(project) == before | {"run.sh": b"#!/bin/sh\r\necho new\r\n", "binary": b"\0\1"}
+    new = {"binary": b"\0\1", "built.o": b"", "src/lib/util.py": b"1\n"}
+    assert everything_in(project) == before | new | {"run.sh": b"#!/bin/sh\r\necho new\r\n"}
+
+
+def test_diff_gives_the_same_kind_of_patch(play, tmp_path):
+    script = r"touch done; printf '\0' > binary; chmod +x a; ln -s a link; echo cheat > check"
+    sweep = play(script, files={"workspace/a": "a", "workspace/check": ""}, protect=["check"])
+    process = start_harness("diff", sweep.run_folder)
+    folder = tmp_path / "suite1/task/workspace"
+    subprocess.run(["git", "apply"], stdin=process.stdout, cwd=folder, check=True)
+    assert everything_in(folder) == {"a": b"a", "link": b"a", "done": b"", "binary": b"\0", "check": b""}
+    assert (folder / "a").stat().st_mode & 0o100 and "protected or ignored: check" in process.communicate()[1]
 
 
 def test_exits_1_with_the_patch_so_far_if_the_gates_still_fail(tmp_path):

@@ -27,7 +27,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
         ("show", _show, "print a run's prompts, conversation and checks"),
         ("say", _say, "send a run a message with its next continuation; marks it as helped"),
         ("stop", _stop, "end a run now; its gates still run"),
-        ("diff", _diff, "print what a run changed"),
+        ("diff", _diff, "print what a run changed, as a git patch"),
         ("export", _export, "write a run's workspace into a new folder"),
     ):
         parser = commands.add_parser(name, help=summary)
@@ -94,12 +94,21 @@ def _unfinished_run(name: str) -> RunFolder:
 
 
 def _diff(args: argparse.Namespace) -> int:
-    from harness.snapshots.views import round_diff
+    from harness.snapshots.views import changes_between
+    from harness.sweep.plan import load_plan
     from harness.text import visible_lines
 
     folder, number = _run_and_round(args)
-    text = round_diff(folder, number, since=0 if args.round is None else None)
-    sys.stdout.write(visible_lines(text) if sys.stdout.isatty() else text)
+    plan = load_plan(folder.sweep)
+    tasks = [plan.task_of(cell) for run_id, cell in plan.runs() if run_id == folder.path.name]
+    pinned = [pattern for task in tasks for pattern in task.protect + task.ignore]
+    changes = changes_between(folder, 0 if args.round is None else max(number - 1, 0), number, pinned)
+    if sys.stdout.isatty():
+        sys.stdout.write(visible_lines(changes.for_reading()))
+    else:
+        sys.stdout.buffer.write(changes.patch())
+    for line in changes.omissions():
+        print(line, file=sys.stderr)
     return exit_codes.OK
 
 
