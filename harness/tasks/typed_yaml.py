@@ -164,6 +164,10 @@ class YamlFile:
         row, context = self._rows[mark.line], getattr(error, "context", None) or ""
         if "\t" in row[: _indent(row)]:
             fix = "Indent with spaces, not tabs"
+        elif row.startswith("```"):
+            fix = "Remove the ``` lines"
+        elif (pasted := self._text.find("\xa0")) >= 0:
+            fix = f"Line {self._text.count(chr(10), 0, pasted) + 1} has a no-break space: make it a plain one"
         elif "single document" in context:
             fix = "Remove the `---`"
         else:

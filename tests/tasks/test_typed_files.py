@@ -34,6 +34,8 @@ def read(folder, text):
         ("gates:\n- command: echo a: b", "quote any value"),
         ("gates:\n- command: grep ' # x' a.py", "single quotes"),
         ('gates:\n- command: "grep \\bx a.py"', "backspace"),
+        ("gates:\n- command:\xa0x\n  name: y", "Line 2 has a no-break space"),
+        ("\n```yaml", "Remove the ```"),
         ("gates:\n- name: issue #12", "single quotes"),
         ("gates:\n\t- command: x", "spaces, not tabs"),
         ("gates:\n- {command: x, max_retries: true}", "valid integer"),
@@ -51,7 +53,7 @@ def read(folder, text):
 def test_what_yaml_would_misread_is_refused_with_its_line_and_the_fix(tmp_path, text, fix):
     with pytest.raises(BadInput, match=fix) as refusal:
         read(tmp_path, f"{text}\n{GRADE}")
-    assert "task.yaml" in str(refusal.value) and "line 2" in str(refusal.value)
+    assert "task.yaml" in str(refusal.value) and "line 2" in str(refusal.value).lower()
 
 
 @pytest.mark.parametrize(
