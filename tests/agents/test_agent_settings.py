@@ -57,6 +57,12 @@ def test_servers_are_the_same_however_they_are_written(tmp_path):
     assert len({entries(f"mcp_servers{way}")[0].id for way in ways}) == 1
 
 
+def test_a_servers_words_are_taken_as_typed(tmp_path):
+    write_files(tmp_path, {"servers.yaml": "a: {command: x, args: [1.10, 010], env: {A: off, B: true}}"})
+    server = entries("mcp_servers=servers.yaml")[0].agent.extensions.mcp_servers["a"]
+    assert (server.args, server.env) == (["1.10", "010"], {"A": "off", "B": "true"})
+
+
 def test_an_agents_own_key_is_for_the_agents_that_have_it(tmp_path):
     write_files(tmp_path, {"agent.sh": ""})
     own = ["agent.builtin.system_prompt=A,B", "agent.cli.install_timeout_s=7", "agent.script=agent.sh"]

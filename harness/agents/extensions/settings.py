@@ -3,18 +3,18 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
 import yaml
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from harness.errors import BadInput
 from harness.schema import Strict, parse
 from harness.tasks.mcp_servers import NAME, mcp_server
 from harness.tasks.task import McpServer
 from harness.tasks.text_files import read_text
-from harness.tasks.typed_yaml import read_yaml
+from harness.tasks.typed_yaml import YamlFile
 
 Notion = Literal["instructions", "skills", "mcp_servers"]
 SKILL_FILE = "SKILL.md"
@@ -39,13 +39,17 @@ class Extensions(Strict):
         return {setting: text for setting, text in words.items() if text}
 
 
+# On the command line a port is a number. Other numbers may have lost digits, as 1.10 would.
+Word = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+
+
 class ServerKeys(Strict):
     """As in the `.mcp.json` of most agents."""
 
     transport: str | None = Field(None, alias="type")
     command: str | None = None
-    args: list[str | int | float] = Field(default_factory=list)
-    env: dict[str, str | int | float] = Field(default_factory=dict)
+    args: list[Word] = Field(default_factory=list)
+    env: dict[str, Word] = Field(default_factory=dict)
     url: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
     files: Path | None = None
@@ -97,7 +101,9 @@ def _servers(given: Any, base: Path, source: str) -> Iterator[tuple[str, McpServ
             return
         case str():
             file = (base / Path(given).expanduser()).resolve()
-            if not isinstance(content := read_yaml(file), dict):
+            by_name = dict[str, ServerKeys | None]
+            shape = dict[str, dict[str, ServerKeys | None]] if "mcpServers" in read_text(file) else by_name
+            if not isinstance(content := YamlFile(file).read(shape), dict):
                 raise BadInput(f"{file}: expected a mapping of servers by name")
             yield from _servers(content, file.parent, str(file))
         case list():
@@ -121,8 +127,8 @@ def _servers(given: Any, base: Path, source: str) -> Iterator[tuple[str, McpServ
 
 
 def _server(keys: ServerKeys, base: Path, source: str) -> McpServer:
-    env, url = {name: str(value) for name, value in keys.env.items()}, urlsplit(keys.url or "")
-    for name, value in [*env.items(), *keys.headers.items(), *parse_qsl(url.query)]:
+    url = urlsplit(keys.url or "")
+    for name, value in [*keys.env.items(), *keys.headers.items(), *parse_qsl(url.query)]:
         if _CREDENTIAL.search(name) and value and "${" not in value:
             raise BadInput(
                 f"{source}: {name} would be saved with the results. "
@@ -133,10 +139,5 @@ def _server(keys: ServerKeys, base: Path, source: str) -> McpServer:
     if (files := keys.files and (base / keys.files.expanduser()).resolve()) and not files.exists():
         raise BadInput(f"{source}: files: {files} does not exist")
     usual = "stdio" if not keys.url else "sse" if url.path.rstrip("/").endswith("/sse") else "http"
-    values = {
-        "transport": keys.transport or usual,
-        "args": list(map(str, keys.args)),
-        "env": env,
-        "files": files,
-    }
+    values = {"transport": keys.transport or usual, "files": files}
     return mcp_server(keys.model_dump() | values, source, expand=("command", "args", "env", "url", "headers"))
