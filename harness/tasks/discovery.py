@@ -1,8 +1,12 @@
 """Finds the tasks that a path or a suite config names. None is ever left out in silence."""
 
 import fnmatch
+import os
+import re
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,13 +17,16 @@ from harness.schema import Strict, did_you_mean
 from harness.tasks import native
 from harness.tasks.harbor import loader as harbor
 from harness.tasks.task import Task
+from harness.tasks.text_files import read_text
 from harness.tasks.typed_yaml import YamlFile
 
-LOADERS: dict[str, Callable[[Path, str], Task]] = {
+Loader = Callable[[Path, str], Task]  # given the folder and the suite
+LOADERS: dict[str, Loader] = {
     native.TASK_FILE: native.load_folder,
     harbor.TASK_FILE: harbor.load_folder,
 }
 SIGNS_OF_A_TASK = ["instruction.md", "task.yml", "workspace", "verifier", "solution", "tests", "environment"]
+TERMINAL_BENCH_1 = re.compile(r"^(parser_name|max_(agent|test)_timeout_sec|author_email):", re.MULTILINE)
 
 Candidate = tuple[str, Callable[[], Task]]  # A name to filter by, so that an excluded task may be broken.
 
@@ -74,30 +81,68 @@ def _in_suite(origin: Path) -> Iterator[Candidate]:
 
 
 def _in_folder(folder: Path, suite: str | None) -> Iterator[Candidate]:
+    """A task is named after its folder, or after its path from `folder` if another has that name too."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
-    if found := _as_task(folder, suite or folder.parent.name):
-        yield found
+    if load := _loader(folder, folder):
+        yield folder.name, partial(load, folder, suite or folder.parent.name)
         return
-    children = [child for child in sorted(folder.iterdir()) if child.is_dir() and child.name[0] not in "._"]
-    tasks = [_as_task(child, suite or folder.name) for child in children]
-    if not any(tasks):
-        raise BadInput(f"no task in {folder}: neither it nor a folder in it has a {' or '.join(LOADERS)}")
-    for child, task in zip(children, tasks, strict=True):
-        if task:
-            yield task
-        elif any((child / sign).exists() for sign in SIGNS_OF_A_TASK):
-            yield child.name, partial(_refuse, child)
+    if not (found := dict(_below(folder, folder, {folder}))):
+        raise BadInput(f"no task in {folder}: neither it nor a folder below it has a {' or '.join(LOADERS)}")
+    namesakes = Counter(path.name for path in found)
+    for path, load in found.items():
+        if namesakes[path.name] == 1:
+            yield path.name, partial(load, path, suite or folder.name)
+        else:
+            name = path.relative_to(folder).as_posix()
+            yield name, partial(_renamed, partial(load, path, suite or folder.name), name)
 
 
-def _as_task(folder: Path, suite: str) -> Candidate | None:
-    for file, load in LOADERS.items():
-        if (folder / file).exists():
-            return folder.name, partial(load, folder, suite)
-    return None
+def _below(folder: Path, root: Path, above: set[Path]) -> Iterator[tuple[Path, Loader]]:
+    """At any depth, but not inside a task. `above` keeps a link from leading in a circle."""
+    try:
+        names = sorted(one.name for one in os.scandir(folder) if one.is_dir() and one.name[0] not in "._")
+    except OSError as error:
+        raise BadInput(f"cannot look for tasks in {folder}: {error.strerror}") from None
+    loaders = {folder / name: _loader(folder / name, root) for name in names if name != "node_modules"}
+    has_tasks = any(loaders.values())
+    for child, load in loaders.items():
+        if load:
+            yield child, load
+        elif (real := child.resolve()) in above:
+            continue
+        elif deeper := list(_below(child, root, above | {real})):
+            yield from deeper
+        elif has_tasks and any((child / sign).exists() for sign in SIGNS_OF_A_TASK):
+            yield child, _refuse
 
 
-def _refuse(folder: Path) -> Task:
+def _loader(folder: Path, root: Path) -> Loader | None:
+    files = [file for file in LOADERS if os.path.exists(folder / file)]
+    if native.TASK_FILE in files and _is_from_terminal_bench_1(folder):
+        return harbor.load_folder if harbor.TASK_FILE in files else partial(_refuse_to_convert, root)
+    return LOADERS[files[0]] if files else None
+
+
+def _is_from_terminal_bench_1(folder: Path) -> bool:
+    """Its file has the same name as ours."""
+    with suppress(BadInput):
+        return bool(TERMINAL_BENCH_1.search(read_text(folder / native.TASK_FILE)))
+    return False
+
+
+def _renamed(load: Callable[[], Task], name: str) -> Task:
+    return load().model_copy(update={"name": name})
+
+
+def _refuse_to_convert(root: Path, *_: object) -> Task:
+    raise BadInput(
+        f"{root} is in the format of Terminal-Bench 1. Convert it with `harbor task migrate`, as in: "
+        f"harbor task migrate --input {shlex.quote(str(root))} --output converted"
+    )
+
+
+def _refuse(folder: Path, _: str) -> Task:
     raise BadInput(f"{folder} looks like a task but has no {' or '.join(LOADERS)}. Add one, or exclude it.")
 
 

@@ -4,7 +4,7 @@ import pytest
 from harbor_tasks import SEALED, write_harbor_task
 from hypothesis import given
 from hypothesis import strategies as st
-from support import write_task
+from support import write_files, write_task
 
 from harness.errors import BadInput
 from harness.sweep.checks.task_support import host_gpus
@@ -118,6 +118,23 @@ def test_all_broken_tasks_are_named_before_anything_runs(harness, tmp_path):
     assert "malformed/task.toml" in sweep.err
     assert "misspelt/task.toml: unknown key 'environment.netwrok_mode'" in sweep.err
     assert not sweep.path.exists()
+
+
+def test_tasks_are_found_at_any_depth_and_namesakes_keep_their_paths(tmp_path):
+    for place in ("top", "a/b/c/deep", "a/twin", "b/twin", "top/tests/fixture", ".git/x", "a/node_modules/x"):
+        write_harbor_task(tmp_path / "set" / place)
+    (tmp_path / "set/a/b/loop").symlink_to(tmp_path / "set")
+    keys = [task.key for _, task in load_tasks([tmp_path / "set"])]
+    assert keys == ["set/deep", "set/a/twin", "set/b/twin", "set/top"]
+    assert len(load_tasks([tmp_path / "set"], only=["b/twin"])) == 1
+
+
+def test_terminal_bench_1_is_named_once_with_the_way_to_convert_it(harness, tmp_path):
+    for name in ("a", "b"):
+        write_files(tmp_path / "old" / name, {"task.yaml": "instruction: x\nparser_name: pytest\n"})
+    for source in ("old", "old/a"):
+        refused = harness("run", f"tasks={source}", "agent=nop")
+        assert (refused.code, refused.err.count("Convert it with `harbor task migrate`")) == (2, 1)
 
 
 def test_a_key_of_the_authors_own_is_named_once_and_ignored(harness, tmp_path, caplog):
