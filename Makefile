@@ -1,6 +1,7 @@
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n 3 --dist loadgroup
 COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+BIOME := npx --yes @biomejs/biome@2.6.12
 export PYTHON
 
 .PHONY: help setup setup-tests demo test test-all test-agents lint bench lock
@@ -15,7 +16,7 @@ setup-tests: setup
 	@bash scripts/setup-tests.sh
 
 demo: setup ## Run the main job with no API key
-	$(BIN)/harness run -m suite=basics agent=oracle,nop,builtin model=scripted/demo
+	$(BIN)/harness run -m suite=basics agent=oracle,nop,builtin model=scripted/demo limits.max_turns=3 attempts=3
 
 test: setup-tests ## Run the tests, against a real engine
 	$(PYTEST) -m "not all_agents and not slow"
@@ -26,10 +27,11 @@ test-all: setup-tests ## Run every test, with the slow cross-checks and every bu
 test-agents: setup-tests ## Test every bundled agent as its real binary
 	$(PYTEST) tests/agents tests/wire/test_real_agents_translated.py
 
-lint: setup-tests ## Run ruff and mypy
+lint: setup-tests ## Run ruff and mypy, and Biome on the report's page
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIOME) ci --error-on-warnings
 
 bench: setup-tests ## Time us, Inspect AI, Harbor and the bare Engine API on the same work
 	$(BIN)/python benchmarks/peers.py

@@ -3,8 +3,9 @@
 source "$(dirname "$0")/common.sh"
 
 missing=()
-# Some outside emulators are built from source, the report is tested in a browser, and Podman as an engine.
-for program in git g++ chromium podman; do
+# Some outside emulators are built from source, the report is tested in a browser and linted with a tool
+# from npm, and Podman is tested as an engine.
+for program in git g++ chromium npm podman; do
     command -v "$program" >/dev/null || missing+=("$program")
 done
 if ! .venv/bin/python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then

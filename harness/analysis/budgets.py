@@ -1,13 +1,13 @@
 """What the same runs would have scored on a smaller budget."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from harness.analysis.display.table import Row, counted
 from harness.analysis.reading.parquet import Array, numbers, read_table, texts
-from harness.analysis.reading.runs import Runs
+from harness.analysis.reading.runs import RankedEntry, Runs
 from harness.analysis.statistics.across_tasks import interval
 from harness.analysis.statistics.scores import Scores, ratio
 from harness.budget import StopReason
@@ -83,8 +83,8 @@ def _read_checks(runs: Runs) -> dict[str, Array]:
     return {name: numbers(tables, name) for name in names} | {"row": np.concatenate(rows)}
 
 
-def at_budget(runs: Runs, limits: Mapping[str, float]) -> tuple[Runs, list[str]]:
-    """The runs as they stood when the first of `limits` ran out, and notes that say so."""
+def at_budget(runs: Runs, limits: Mapping[str, float]) -> Runs:
+    """The runs as they stood when the first of `limits` ran out."""
     for name, amount in limits.items():
         if name not in BUDGETS:
             raise BadInput(f"There is no budget {name!r}. Choose from: {', '.join(BUDGETS)}.")
@@ -92,7 +92,7 @@ def at_budget(runs: Runs, limits: Mapping[str, float]) -> tuple[Runs, list[str]]
             least = "a whole number from 1" if name == "rounds" else "a number from 0"
             raise BadInput(f"The budget {name} must be {least}, not {amount:g}.")
     if not limits:
-        return runs, []
+        return runs
     notes = [
         f"At a budget of {', '.join(f'{name}={amount:.12g}' for name, amount in limits.items())} per run: "
         "each run has the last score that it earned within the budget, or 0 before its first."
@@ -107,7 +107,7 @@ def at_budget(runs: Runs, limits: Mapping[str, float]) -> tuple[Runs, list[str]]
         steps = {column: values[~(steps[name] > amount * _SLACK)] for column, values in steps.items()}
     if unpriced.any():
         notes.append(f"The cost of {counted(unpriced.sum(), 'run')} is unknown, so they count as ungraded.")
-    return replace(runs, columns=runs.columns | {"graded": runs["graded"] & ~unpriced}), notes
+    return replace(runs, columns=runs.columns | {"graded": runs["graded"] & ~unpriced}).noting(*notes)
 
 
 def _cut(runs: Runs, steps: dict[str, Array], name: str, amount: float) -> Runs:
@@ -145,29 +145,43 @@ def _cut(runs: Runs, steps: dict[str, Array], name: str, amount: float) -> Runs:
 
 def curves(runs: Runs) -> list[Row]:
     """Each entry's score, with its interval, at the budgets where it changes."""
-    runs = runs.ranked()
-    scores, steps = Scores(runs), read_steps(runs)
+
+    def thinned(used: Array) -> Array:
+        amounts = np.unique(used)
+        if len(amounts) <= _CURVE_POINTS:
+            return amounts
+        return np.asarray(np.quantile(amounts, np.linspace(0, 1, _CURVE_POINTS), method="nearest"))
+
+    return [
+        {"entry": entry.label, "entry_id": entry.id, "budget": name}
+        | dict(zip(("amount", "score", "ci_low", "ci_high"), point, strict=True))
+        for entry, name, points in curve_points(Scores(runs.ranked()), thinned)
+        for point in points.tolist()
+    ]
+
+
+def next_among(amounts: Array, used: Array) -> Array:
+    """For each thing spent, the place of the first of these rising budgets that allows it."""
+    return np.asarray(np.searchsorted(amounts * _SLACK, used))
+
+
+def curve_points(
+    scores: Scores, choose_amounts: Callable[[Array], Array]
+) -> Iterator[tuple[RankedEntry, str, Array]]:
+    """For each entry and budget, rows of an amount, `at_budget`'s score there, and its interval."""
+    steps = read_steps(scores.runs)
     first = np.diff(steps["run"], prepend=-1) != 0
     gain = steps["score"] - np.where(first, 0, np.roll(steps["score"], 1))
     entry_of_step, task_of_step = scores.entry_of_run[steps["run"]], scores.task_of_run[steps["run"]]
-    rows = []
     for entry in scores.order:
         own = np.flatnonzero(entry_of_step == entry)
         for name in BUDGETS:
             used = steps[name][own]
             if not len(own) or np.isnan(used).any():
                 continue
-            amounts = np.unique(used)
-            if len(amounts) > _CURVE_POINTS:
-                amounts = np.quantile(amounts, np.linspace(0, 1, _CURVE_POINTS), method="nearest")
+            amounts = choose_amounts(used)
             gains = np.zeros((len(amounts), len(scores.tasks)))
-            np.add.at(gains, (np.searchsorted(amounts, used), task_of_step[own]), gain[own])
+            np.add.at(gains, (next_among(amounts, used), task_of_step[own]), gain[own])
             worst = ratio(gains.cumsum(axis=0), scores.planned[entry]).clip(0, 1)
             low, high = interval(worst, (worst + scores.best[entry] - scores.worst[entry]).clip(0, 1))
-            points = np.stack([amounts, np.nanmean(worst, axis=1).round(12), low, high], axis=1)
-            rows += [
-                {"entry": scores.entries[entry].label, "entry_id": scores.entries[entry].id, "budget": name}
-                | dict(zip(("amount", "score", "ci_low", "ci_high"), point, strict=True))
-                for point in points.tolist()
-            ]
-    return rows
+            yield scores.entries[entry], name, np.stack([amounts, worst.mean(axis=1).round(12), low, high], 1)

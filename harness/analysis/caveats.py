@@ -1,26 +1,47 @@
 """What a reader must know before comparing the rows of a table."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 import numpy as np
 
 from harness.analysis.display.table import counted, listed
 from harness.analysis.reading.parquet import Array
-from harness.analysis.reading.runs import CONDITIONS, Runs
+from harness.analysis.reading.runs import CONDITIONS, LIMITS, PROVIDER_TROUBLE, Runs, Task
 from harness.analysis.statistics.scores import Scores
 
-_NAMES = {
-    "task_digest": "The task version",
-    "image_id": "The image",
-    "harness_version": "The harness version",
-}
+TOO_FEW_RUNS = "So few runs could not tell any two entries apart. Run more attempts, with attempts=3 or more."
+_MANY, _MANY_SHARE = 3, 0.05  # of an entry's turns
+_NAMES = {"image_id": "The image", "harness_version": "The harness version"}
+
+
+def of_runs(runs: Runs) -> list[str]:
+    ranked = runs.ranked()
+    return [*_conditions(ranked), *_provider_trouble(ranked), *_estimates(ranked), *left_out(runs)]
 
 
 def _by_entry(runs: Runs, entries: Array) -> str:
     return listed(f"{n} of {runs.entries[entry].label}" for entry, n in enumerate(np.bincount(entries)) if n)
 
 
-def estimates(runs: Runs) -> list[str]:
+def _provider_trouble(runs: Runs) -> list[str]:
+    runs = runs.where(~runs["outdated"])
+    turns, *counts = (
+        np.bincount(runs["entry"], np.nan_to_num(runs[name])).astype(int)
+        for name in ("turns", *PROVIDER_TROUBLE)
+    )
+    notes = []
+    for entry, own in enumerate(zip(*counts, strict=True)):
+        least = max(_MANY, _MANY_SHARE * turns[entry])
+        named = zip(own, PROVIDER_TROUBLE, strict=True)
+        if many := [f"{count:,} {name.replace('_', ' ')}" for count, name in named if count >= least]:
+            notes.append(
+                f"{runs.entries[entry].label} had {' and '.join(many)} in {counted(turns[entry], 'turn')}. "
+                "Check its provider before you rely on its score."
+            )
+    return notes
+
+
+def _estimates(runs: Runs) -> list[str]:
     if not len(entries := runs["entry"][runs["estimated"]]):
         return []
     return [
@@ -41,24 +62,30 @@ def left_out(runs: Runs) -> list[str]:
 
 
 def task_sets(scores: Scores) -> list[str]:
-    lacking: dict[bytes, list[int]] = {}
-    for entry in scores.order:
-        if not scores.present[entry].all():
-            lacking.setdefault(scores.present[entry].tobytes(), []).append(entry)
-    notes = _repeated_tasks(scores.runs)
-    for entries in lacking.values():
-        missing = [scores.tasks[task] for task in np.flatnonzero(~scores.present[entries[0]])]
-        notes.append(
-            f"Task sets differ: {len(missing)} of {len(scores.tasks)} tasks ({listed(missing)}) "
-            f"are missing from {listed(scores.entries[entry].label for entry in entries)}."
-        )
-    return notes
+    def lacking(cells: Array) -> list[tuple[list[Task], str]]:
+        """Sets of tasks, each with the entries that lack just those."""
+        alike = defaultdict(list)
+        for entry in filter(lambda entry: cells[entry].any(), scores.order):
+            alike[tuple(np.flatnonzero(cells[entry]).tolist())].append(scores.entries[entry].label)
+        return [(sorted((scores.tasks[t] for t in own), key=str), listed(who)) for own, who in alike.items()]
+
+    notes = [
+        f"Task sets differ: {len(tasks)} of {len(scores.tasks)} tasks ({listed(tasks)}) "
+        f"are missing from {who}."
+        for tasks, who in lacking(~scores.present & (scores.outdated == 0))
+    ] + [
+        f"Only a task's newest version counts, and {who} ran an older one of {listed(tasks)}."
+        for tasks, who in lacking(~scores.present & (scores.outdated > 0))
+    ]
+    advice = ["Play the missing runs with reuse=, or keep to the tasks that all have with --common-tasks."]
+    return _repeated_tasks(scores.runs) + notes + (advice if notes else [])
 
 
 def _repeated_tasks(runs: Runs) -> list[str]:
     """One task under two suites' names passes for two, and makes the intervals too narrow."""
     digests = np.zeros(len(runs.tasks), int)
-    digests[runs["task"]] = runs["task_digest"]
+    current = ~runs["outdated"]
+    digests[runs["task"][current]] = runs["task_digest"][current]
     names = {task: (runs.tasks[task].name, digests[task]) for task in np.flatnonzero(digests).tolist()}
     copies = Counter(names.values())
     repeated = [runs.tasks[task] for task, name in names.items() if copies[name] > 1]
@@ -68,13 +95,16 @@ def _repeated_tasks(runs: Runs) -> list[str]:
     return [f"Identical tasks are in more than one suite, and count once in each: {listed(repeated)}."]
 
 
-def conditions(runs: Runs) -> list[str]:
+def _conditions(runs: Runs) -> list[str]:
     """A note for each limit, resource or version that is not the same in all the graded runs of a task."""
     notes = []
-    graded = np.flatnonzero(runs["graded"])
-    task, entry = runs["task"][graded], runs["entry"][graded]
+    # The oracle and nop play one round and call no model, whatever the limits.
+    limited = runs.where(runs["graded"] & ~runs.has("agent", "oracle", "nop"))
+    graded = runs.where(runs["graded"])
     for name in CONDITIONS:
-        values = np.nan_to_num(runs[name][graded], nan=-1)
+        among = limited if name in LIMITS else graded
+        task, entry = among["task"], among["entry"]
+        values = np.nan_to_num(among[name], nan=-1)
         some_value = np.zeros(len(runs.tasks))
         some_value[task] = values
         if not len(differing := np.unique(task[values != some_value[task]])):

@@ -1,7 +1,9 @@
 """Ranks entries, overall and per suite."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import comb
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from harness.analysis.display.leaderboard_columns import STOPS, choose_columns
 from harness.analysis.display.table import Column, Row, Table, counted, number_column, plain, text_column
 from harness.analysis.reading.parquet import Array
 from harness.analysis.reading.runs import Runs
-from harness.analysis.statistics.across_tasks import interval, pass_all_k, pass_at_k
-from harness.analysis.statistics.pairs import paired_tests, too_few_tasks
+from harness.analysis.reading.selection import groups
+from harness.analysis.statistics import across_tasks, within_tasks
+from harness.analysis.statistics.across_tasks import pass_all_k, pass_at_k
+from harness.analysis.statistics.pairs import findings, on_this_suite, ranked_pairs, too_few_runs
 from harness.analysis.statistics.scores import Scores, over_tasks, ratio
 from harness.errors import BadInput
 
@@ -20,78 +24,90 @@ MOST_PAIRS = 2000
 
 
 def leaderboards(
-    runs: Runs, *, k: Sequence[int] = (), columns: Sequence[str] = (), notes: Sequence[str] = ()
+    runs: Runs, *, by: str | None = None, k: Sequence[int] = (), columns: Sequence[str] = ()
 ) -> list[Table]:
-    """The overall table, one per suite if there are several, and the raw rewards of unscaled tasks."""
+    """The overall table, one per suite or tag, and the raw rewards of unscaled tasks."""
     if any(size < 1 for size in k):
         raise BadInput("k counts attempts, so it must be 1 or more.")
-    ranked = runs.ranked()
-    suites = len(np.unique(ranked["suite"]))
+    parts = groups(runs.ranked(), by)
     tables = []
     sizes = list(k)
-    for suite, part in ranked.by_suite():
-        scores = Scores(part)
+    for group in parts:
+        scores, is_overall = Scores(group.runs), group.kind == "overall"
         sizes = sizes or _default_k(scores)
-        pairs = comb(len(scores.entries), 2) * (1 if suite is None else suites)
-        rows = _rows(scores, suite, sizes, with_ties=pairs <= MOST_PAIRS)
-        remarks = _ungraded(rows) + caveats.task_sets(scores)
-        if suite is None:
-            remarks = [*notes, *remarks, *caveats.conditions(part)]
-            remarks += caveats.estimates(part) + caveats.left_out(runs)
-        if pairs > MOST_PAIRS:
-            remarks.append("There are too many entries to test for ties here: use `harness compare`.")
-        elif suite is None and any(row["tied_with"] for row in rows):
-            remarks.append("Tied: the ranks that a paired test over tasks cannot tell from this entry.")
-            remarks += too_few_tasks(scores)
-        name = _overall_name(part) if suite is None else f"Suite {suite}"
-        title = f"{name}: {counted(len(scores.tasks), 'task')}, {counted(len(part), 'run')}"
-        shown = choose_columns(columns, sizes, show_k=bool(k))
-        tables.append(Table("overall" if suite is None else "suite", title, shown, rows, remarks))
-    return tables + _raw_rewards(runs)
-
-
-def _overall_name(runs: Runs) -> str:
-    suites = np.unique(runs["suite"])
-    return f"Suite {runs.words['suite'][suites[0]]}" if len(suites) == 1 else "All suites"
+        with_ties = comb(len(scores.entries), 2) * (1 if is_overall else len(parts) - 1) <= MOST_PAIRS
+        rows = _rows(scores, group.fields, sizes, with_ties=with_ties)
+        notes = _ungraded(rows) + caveats.task_sets(scores)
+        if is_overall:
+            notes = [*runs.notes, *notes, *caveats.of_runs(runs)]
+        if not with_ties:
+            notes.append("There are too many entries to test for ties here: use `harness compare`.")
+        elif is_overall and any(row["tied_with"] for row in rows):
+            notes.append("Tied: the places that these runs cannot tell from this entry, on this suite.")
+            if too_few_runs(scores, ranked_pairs(scores, shared_only=False)):
+                notes.append(caveats.TOO_FEW_RUNS)
+        shown = choose_columns(columns, sizes, [row["place"] for row in rows], show_k=bool(k))
+        size = f"{counted(len(scores.tasks), 'task')}, {counted(int(scores.planned.sum()), 'run')}"
+        tables.append(Table(group.kind, f"{group.title}: {size}", shown, rows, notes))
+    return tables + raw_rewards(runs)
 
 
 def _default_k(scores: Scores) -> list[int]:
     """1, and the most attempts that some entry has on every one of its tasks."""
-    fewest = [int(planned[planned > 0].min()) for planned in scores.planned]
-    return sorted({1, max(fewest, default=1)})
+    return sorted({1, max((int(planned.min()) for planned in scores.planned), default=1)})
 
 
-def _rows(scores: Scores, suite: str | None, k: Sequence[int], *, with_ties: bool) -> list[Row]:
-    ranks = 1 + np.searchsorted(np.sort(-scores.score), -scores.score)
-    ties: list[set[int]] = [set() for _ in scores.entries]
-    for pair in paired_tests(scores) if with_ties else ():
-        if pair.better is None:
-            ties[pair.first].add(int(ranks[pair.second]))
-            ties[pair.second].add(int(ranks[pair.first]))
+def _rows(scores: Scores, names: Row, k: Sequence[int], *, with_ties: bool) -> list[Row]:
+    ranks = (1 + np.searchsorted(np.sort(-scores.score), -scores.score)).tolist()
+    places = _places(ranks, scores.order)
+    ties: list[list[int]] = [[] for _ in scores.entries]
+    pairs = ranked_pairs(scores, shared_only=False) if with_ties else []
+    for pair, finding in zip(pairs, findings(scores, pairs, on_this_suite), strict=True):
+        if finding.better is None:
+            ties[pair.first].append(pair.second)
+            ties[pair.second].append(pair.first)
     figures = _results(scores, k) | _spending(scores)
     return [
         {
-            "suite": suite,
-            "rank": int(ranks[entry]),
+            **names,
+            "rank": ranks[entry],
             "entry": scores.entries[entry].label,
             **{name: plain(values[entry]) for name, values in figures.items()},
-            "tied_with": sorted(ties[entry]) if with_ties else None,
+            "tied_with": sorted({ranks[other] for other in ties[entry]}) if with_ties else None,
+            "place": places[entry],
+            "tied_places": [places[other] for other in ties[entry]] if with_ties else None,
             "entry_id": scores.entries[entry].id,
         }
         for entry in scores.order
     ]
 
 
+def _places(ranks: list[int], order: list[int]) -> dict[int, str]:
+    """Each entry's rank, with a letter where it is shared, so that `Tied` can name exactly one entry."""
+
+    def letters(number: int) -> str:
+        return (letters(number // 26 - 1) if number >= 26 else "") + ascii_lowercase[number % 26]
+
+    sharing = Counter(ranks)
+    return {
+        entry: f"{ranks[entry]}{letters(row - ranks[entry]) if sharing[ranks[entry]] > 1 else ''}"
+        for row, entry in enumerate(order, 1)
+    }
+
+
 def _results(scores: Scores, k: Sequence[int]) -> dict[str, Array]:
     runs = scores.runs
-    low, high = interval(scores.worst, scores.best)
+    low, high = across_tasks.interval(scores.worst, scores.best)
+    on_suite = np.reshape([within_tasks.interval(*cases) for cases in scores.attempts], (-1, 2))
     graded, planned = scores.graded.sum(axis=1).astype(int), scores.planned.sum(axis=1).astype(int)
     figures = {
         "score": scores.score,
-        "score_best": over_tasks(scores.best, scores.present).round(12),
+        "score_best": over_tasks(scores.best).round(12),
         "score_graded": scores.mean(runs["score"]).round(12),
         "ci_low": low,
         "ci_high": high,
+        "suite_ci_low": on_suite[:, 0],
+        "suite_ci_high": on_suite[:, 1],
         "complete": graded == planned,
         "graded": graded,
         "planned": planned,
@@ -101,8 +117,8 @@ def _results(scores: Scores, k: Sequence[int]) -> dict[str, Array]:
     }
     passes = scores.total(runs["passed"])
     for size in k:
-        figures[f"pass@{size}"] = over_tasks(pass_at_k(scores.planned, passes, size), scores.present)
-        figures[f"pass^{size}"] = over_tasks(pass_all_k(scores.planned, passes, size), scores.present)
+        figures[f"pass@{size}"] = over_tasks(pass_at_k(scores.planned, passes, size))
+        figures[f"pass^{size}"] = over_tasks(pass_all_k(scores.planned, passes, size))
     gap = runs["gate_score"] - runs["grade_score"]
     return figures | {"gate_grade_gap": scores.mean(gap, ~np.isnan(gap))}
 
@@ -146,9 +162,9 @@ def _ungraded(rows: list[Row]) -> list[str]:
     ]
 
 
-def _raw_rewards(runs: Runs) -> list[Table]:
+def raw_rewards(runs: Runs) -> list[Table]:
     """Rewards on a scale of their own mean something only within their task."""
-    runs = runs.where((runs["helped"] != 1) & runs.on_unscaled_task())
+    runs = runs.where((runs["helped"] != 1) & ~runs["outdated"] & runs.on_unscaled_task())
     if not len(runs):
         return []
     cells = runs["task"] * len(runs.entries) + runs["entry"]

@@ -1,9 +1,8 @@
 """Tables for a terminal. They are laid out here because rich's take seconds for thousands of rows."""
 
 import textwrap
-from collections.abc import Iterator
-from itertools import zip_longest
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from itertools import groupby, zip_longest
 
 from rich.cells import cell_len, chop_cells
 from rich.console import Console
@@ -12,6 +11,7 @@ from rich.text import Text
 from harness.analysis.display.table import Table
 from harness.analysis.leaderboard import leaderboards
 from harness.analysis.reading.runs import load_runs
+from harness.analysis.reading.sweeps import Folder
 from harness.text import visible
 
 WIDTH = 100  # where the output is not a terminal
@@ -19,7 +19,7 @@ _NARROWEST_TEXT = 16
 _GAP = "  "
 
 
-def print_leaderboard(sweeps: list[Path]) -> None:
+def print_leaderboard(sweeps: Sequence[Folder]) -> None:
     print_tables(leaderboards(load_runs(sweeps)))
 
 
@@ -41,6 +41,13 @@ def _table_lines(table: Table, width: int) -> Iterator[str]:
     natural = [max(map(cell_len, cells)) for cells in zip(*rows, strict=True)]
     for widths in _blocks(table, natural, width):
         yield ""
+        if any(table.columns[index].group for index in widths):
+            yield _GAP.join(
+                (f" {group} " if group else "").center(
+                    _span({i: widths[i] for i in own}), "-" if group else " "
+                )
+                for group, own in groupby(widths, lambda index: table.columns[index].group)
+            ).rstrip()
         for number, row in enumerate(rows):
             for pieces in zip_longest(*(_wrapped(row[i], widths[i]) for i in widths), fillvalue=""):
                 cells = []
@@ -60,10 +67,11 @@ def _blocks(table: Table, natural: list[int], width: int) -> list[dict[int, int]
     ]
     names = {0: least[0], 1: least[1]}  # the first two columns say whose row it is, in every block
     blocks = [dict(names)]
-    for index in range(2, len(least)):
-        if len(blocks[-1]) > 2 and _span(blocks[-1] | {index: least[index]}) > width:
+    for _, together in groupby(range(2, len(least)), lambda index: table.columns[index].group or index):
+        more = {index: least[index] for index in together}
+        if len(blocks[-1]) > 2 and _span(blocks[-1] | more) > width:
             blocks.append(dict(names))
-        blocks[-1][index] = least[index]
+        blocks[-1] |= more
     for block in blocks:
         while _span(block) < width and (cramped := [i for i in block if block[i] < natural[i]]):
             block[min(cramped, key=block.__getitem__)] += 1

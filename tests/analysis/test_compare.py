@@ -20,11 +20,32 @@ def test_pairing_finds_a_difference_that_overlapping_intervals_hide(sweep):
     assert 0 < pair.ci_low < pair.difference < pair.ci_high
 
 
-def test_many_attempts_on_few_tasks_are_still_a_tie(sweep):
+def test_many_attempts_on_few_tasks_settle_this_suite_but_not_tasks_like_these(sweep):
     folder = sweep((runs("a", [1] * 3) + runs("b", [0] * 3)) * 30)
-    assert (only_pair(folder).verdict, only_pair(folder).p_value) == ("tied", 0.25)
+    pair = only_pair(folder)
+    assert (pair.verdict, pair.p_value, pair.suite_verdict) == ("tied", 0.25, "A better")
+    assert pair.ci_low < 0 < 0.9 < pair.suite_ci_low
+    assert list(harness.leaderboard(folder).tied_with) == [[], []]
+    assert "takes at least 6." in harness.compare(folder).attrs["notes"][-1]
+
+
+def test_a_tie_that_no_result_could_break_says_so(sweep):
+    folder = sweep(runs("a", [1] * 3) + runs("b", [0] * 3))
     assert list(harness.leaderboard(folder).tied_with) == [[2], [1]]
-    assert "takes at least 6." in harness.leaderboard(folder).attrs["notes"][-1]
+    assert "Run more attempts" in harness.leaderboard(folder).attrs["notes"][-1]
+
+
+def test_tied_names_exactly_one_entry_where_ranks_are_shared(sweep, command):
+    steady, erratic = [0.5] * 20, [1] * 10 + [0] * 10
+    folder = sweep(runs("steady", steady) + runs("erratic", erratic) + runs("low", [0.4] * 20))
+    board = harness.leaderboard(folder)
+    assert list(zip(board.entry, board["rank"], board.place, board.tied_places, strict=True)) == [
+        ("erratic", 1, "1a", ["1b", "3"]),
+        ("steady", 1, "1b", ["1a"]),
+        ("low", 3, "3", ["1a"]),
+    ]
+    lines = [line.split() for line in command("leaderboard", folder).splitlines() if "20/20" in line]
+    assert [(words[0], words[5]) for words in lines] == [("1a", "1b-3"), ("1b", "1a"), ("3", "1a")]
 
 
 def test_more_comparisons_need_more_evidence(sweep):

@@ -139,7 +139,7 @@ def test_namesakes_that_differ_late_in_a_long_setting_still_get_different_labels
 @pytest.mark.parametrize(
     ("change", "expected"),
     [
-        ({"task_digest": "v2"}, "The task version differs on 1 task (s/t). It is v1 for a; v2 for b."),
+        ({"task_digest": "v2"}, "newest version counts, and a ran an older one of s/t."),
         ({"max_turns": None}, "max_turns differs on 1 task (s/t). It is unlimited for b; 250 for a."),
         ({"memory_mb": 4096}, "memory_mb differs"),
         ({"network": "public"}, "public for b"),
@@ -154,6 +154,18 @@ def test_the_table_says_how_conditions_differ(sweep, change, expected):
 def test_limits_that_belong_to_tasks_are_no_difference(sweep):
     folder = sweep([run(entry, f"t{turns}", max_turns=turns) for entry in "ab" for turns in (5, 9)])
     assert "differ" not in notes(folder)
+
+
+def test_the_limits_of_the_oracle_and_nop_are_no_difference(sweep):
+    assert "differ" not in notes(
+        sweep([run("a", max_continuations=3), run("b", agent="nop", max_continuations=0)])
+    )
+
+
+def test_an_entry_with_many_provider_faults_is_named(sweep):
+    shaky, sound = run("shaky", turns=40, retries=9, refusals=3), run("sound", turns=400, retries=9)
+    assert "shaky had 9 retries and 3 refusals in 40 turns." in notes(sweep([shaky, sound]))
+    assert "sound had" not in notes(sweep([shaky, sound]))
 
 
 def test_helped_runs_are_left_out_and_named(sweep):
@@ -187,12 +199,9 @@ def test_nothing_to_rank_is_not_a_crash(sweep, command, outcomes, style):
 def test_scores_agree_with_a_pandas_group_by(tmp_path_factory, outcomes):
     folder = write_sweep(tmp_path_factory.mktemp("sweep"), [run(*outcome) for outcome in outcomes])
     table, board = harness.read_table("outcomes", folder), harness.leaderboard(folder).set_index("entry")
-    for column, scores in (
-        ("score", table.score.fillna(0)),
-        ("score_best", table.score.fillna(1)),
-        ("score_graded", table.score),
-    ):
-        expected = scores.groupby([table.entry, table.task]).mean().groupby("entry").mean()
+    for column, ungraded in (("score", 0), ("score_best", 1), ("score_graded", np.nan)):
+        cells = table.score.fillna(ungraded).groupby([table.entry, table.task]).mean().unstack()
+        expected = cells.fillna(ungraded).mean(axis=1)
         assert board[column].to_dict() == pytest.approx(expected.to_dict(), nan_ok=True, abs=1e-11)
     assert board.score.is_monotonic_decreasing
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 from playwright.sync_api import expect
+from report_contents import everything_in
 
 import harness
 
@@ -57,8 +58,15 @@ def test_rounds_and_probes_become_the_budget_curve(played):
     assert scores == [0, 0.25, 0.5, 1]
 
 
+def test_the_default_report_holds_nothing_of_the_work_or_the_verifiers(played, command):
+    markers = ["has-3", "answer.txt", "Two were missing"]
+    for options, expected in ((["--private"], markers), ([], [])):
+        command("report", played, *options)
+        assert [marker for marker in markers if marker in everything_in(played / "report.html")] == expected
+
+
 def test_a_run_page_has_feedback_diffs_cases_and_conversation(played, open_report):
-    page = open_report(played)
+    page = open_report(played, "--private")
     page.locator(".heat a").click()
     first, second = page.locator(".round").nth(0), page.locator(".round").nth(1)
     expect(first).to_contain_text("2 of 4 cases passed")

@@ -15,11 +15,11 @@ def as_markdown(tables: list[Table]) -> str:
 
     blocks = []
     for table in tables:
-        header = [escaping.markdown(column.title) for column in table.columns]
+        header = [escaping.markdown(column.heading) for column in table.columns]
         alignment = [":--" if column.is_text else "--:" for column in table.columns]
         body = [[*map(escaping.markdown, cells)] for cells in table.cells()]
         blocks.append(f"### {escaping.markdown(table.title)}")
-        blocks.append("\n".join(map(line, [header, alignment, *body])))
+        blocks += ["\n".join(map(line, [header, alignment, *body]))] if body else []
         blocks += map(escaping.markdown, table.notes)
     return "\n\n".join(blocks) + "\n"
 
@@ -37,7 +37,7 @@ def as_latex(tables: list[Table]) -> str:
             r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"  \begin{{tabular}}{{{''.join('l' if column.is_text else 'r' for column in table.columns)}}}",
             r"    \toprule",
-            line([column.title for column in table.columns]),
+            line([column.heading for column in table.columns]),
             r"    \midrule",
             *map(line, table.cells()),
             r"    \bottomrule",

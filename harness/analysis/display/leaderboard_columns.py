@@ -8,7 +8,7 @@ from harness.analysis.display.table import Column, Row, number_column, percent, 
 from harness.budget import StopReason
 from harness.errors import BadInput
 
-DEFAULT = ("rank", "entry", "score", "ci", "tied", "pass", "first", "tokens", "cost", "graded")
+DEFAULT = ("rank", "entry", "score", "ci", "tied", "pass", "first", "cost", "graded")
 STOPS = [reason.value for reason in StopReason if reason != StopReason.STOPPED]  # those runs are left out
 
 
@@ -18,33 +18,40 @@ def _score(row: Row) -> str:
     )
 
 
-def _ties(row: Row) -> str:
-    """Ranks as ranges, such as 1-3,5. A range may pass over the entry's own rank."""
-    if not row["tied_with"]:
+def _ties(row: Row, places: Sequence[str]) -> str:
+    """Places as ranges, such as 1a-3,5. A range may pass over the entry's own place."""
+    if not row["tied_places"]:
         return "-"
-    ranks = set(row["tied_with"])
-    if {row["rank"] - 1, row["rank"] + 1} <= ranks:
-        ranks.add(row["rank"])
+    own, tied = places.index(row["place"]), {places.index(place) for place in row["tied_places"]}
+    if {own - 1, own + 1} <= tied:
+        tied.add(own)
     spans = [
-        [rank for _, rank in span] for _, span in groupby(enumerate(sorted(ranks)), lambda p: p[1] - p[0])
+        [places[n] for _, n in span] for _, span in groupby(enumerate(sorted(tied)), lambda p: p[1] - p[0])
     ]
-    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else str(span[0]) for span in spans)
+    return ",".join(f"{span[0]}-{span[-1]}" if len(span) > 1 else span[0] for span in spans)
+
+
+def _interval(title: str, prefix: str) -> Column:
+    low, high = f"{prefix}ci_low", f"{prefix}ci_high"
+    return Column(title, lambda row: f"{points(row[low])}-{points(row[high])}", group="95% CI", field=low)
 
 
 def _worst_case(title: str, key: str, unknown: str = "-") -> Column:
     def show(row: Row) -> str:
         return unknown if row[key] is None else percent(row[key]) + ("" if row["complete"] else "*")
 
-    return Column(title, show)
+    return Column(title, show, field=key)
 
 
-def choose_columns(names: Sequence[str], k: Sequence[int], *, show_k: bool) -> list[Column]:
+def choose_columns(
+    names: Sequence[str], k: Sequence[int], places: Sequence[str], *, show_k: bool
+) -> list[Column]:
     groups = {
-        "rank": [number_column("#", "rank")],
+        "rank": [Column("#", lambda row: row["place"], field="rank")],
         "entry": [table.text_column("Entry", "entry")],
-        "score": [Column("Score", _score)],
-        "ci": [Column("95% CI", lambda row: f"{points(row['ci_low'])}-{points(row['ci_high'])}")],
-        "tied": [Column("Tied", _ties)],
+        "score": [Column("Score", _score, field="score")],
+        "ci": [_interval("this suite", "suite_"), _interval("similar tasks", "")],
+        "tied": [Column("Tied", lambda row: _ties(row, places))],
         "pass": [_worst_case("Pass", "pass_rate")],
         "first": [_worst_case("Round 1", "first_round_score")],
         "k": [
@@ -62,7 +69,7 @@ def choose_columns(names: Sequence[str], k: Sequence[int], *, show_k: bool) -> l
         "time": [number_column("Time", "agent_s", table.duration)],
         "stops": [number_column(reason, f"stop_{reason}", percent) for reason in STOPS],
         "tasks": [number_column("Tasks", "tasks")],
-        "graded": [Column("Graded", lambda row: f"{row['graded']}/{row['planned']}")],
+        "graded": [Column("Graded", lambda row: f"{row['graded']}/{row['planned']}", field="graded")],
     }
     if unknown := [name for name in names if name != "all" and name not in groups]:
         raise BadInput(f"There is no column {unknown[0]!r}. Choose from: all, {', '.join(groups)}.")

@@ -15,6 +15,12 @@ class Column:
     title: str
     show: Callable[[Row], str]
     is_text: bool = False  # aligned left, and may wrap
+    group: str = ""  # a heading that it shares with its neighbours
+    field: str | None = None  # of a row, to sort by
+
+    @property
+    def heading(self) -> str:
+        return f"{self.group}: {self.title}" if self.group else self.title
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,11 @@ def plain(value: Any) -> Any:
 
 
 def text_column(title: str, key: str) -> Column:
-    return Column(title, lambda row: str(row[key]), is_text=True)
+    return Column(title, lambda row: str(row[key]), is_text=True, field=key)
 
 
-def number_column(title: str, key: str, show: Callable[[float], str] = str) -> Column:
-    return Column(title, lambda row: "-" if row[key] is None else show(row[key]))
+def number_column(title: str, key: str, show: Callable[[float], str] = str, group: str = "") -> Column:
+    return Column(title, lambda row: "-" if row[key] is None else show(row[key]), group=group, field=key)
 
 
 def points(share: float) -> str:
@@ -54,6 +60,10 @@ def percent(share: float) -> str:
 
 def signed_points(share: float) -> str:
     return f"{100 * share:+z.1f}"
+
+
+def p_value(p: float) -> str:
+    return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def dollars(amount: float) -> str:

@@ -1,7 +1,6 @@
 """Reads a sweep's tables into NumPy without the pyarrow calls that import pandas."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ from numpy.typing import NDArray
 from harness.errors import BadInput
 from harness.records.layout import FORMAT_VERSION, SweepFolder
 from harness.records.tables.columns import SCHEMAS
-from harness.records.tables.writer import refresh_if_stale
 
 Array = NDArray[Any]
 # What makes a file one of our tables. Any other column may be younger than the file, and then reads as null.
@@ -22,25 +20,6 @@ _ESSENTIAL = {
     "usage": ("run_id", "round", "input_tokens", "output_tokens"),
     "cases": ("run_id", "round", "gate", "name", "passed"),
 }
-
-
-def open_sweeps(paths: Iterable[str | Path]) -> list[SweepFolder]:
-    """Check that each path is a sweep given once, and bring its tables up to date."""
-    sweeps: dict[Path, SweepFolder] = {}
-    for path in map(Path, paths):
-        sweep = SweepFolder(path)
-        if not (sweep.plan.is_file() or sweep.table("outcomes").is_file()):
-            raise BadInput(
-                f"{path} is not a sweep: it has no outcomes.parquet. Give a folder that `harness run` wrote."
-            )
-        if path.resolve() in sweeps:
-            raise BadInput(f"{path} is given twice, which would count its runs twice. Give it once.")
-        sweeps[path.resolve()] = sweep
-    if not sweeps:
-        raise BadInput("Give at least one sweep's folder.")
-    for sweep in sweeps.values():
-        refresh_if_stale(sweep)
-    return list(sweeps.values())
 
 
 def read_table(sweep: SweepFolder, name: str, columns: Sequence[str] | None = None) -> pa.Table:

@@ -1,29 +1,31 @@
 """The runs of one or many sweeps, as columns."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 
-from harness.analysis.reading.parquet import Array, numbers, open_sweeps, read_table, texts
-from harness.errors import BadInput
+from harness.analysis.reading.parquet import Array, numbers, read_table, texts
+from harness.analysis.reading.sweeps import Folder, Sweeps, with_reused
 from harness.records.labels import distinctions
 from harness.records.layout import SweepFolder
 from harness.records.tables.columns import TOKEN_COUNTS
 
-# What must be equal for two runs of a task to be comparable.
-CONDITIONS = (
-    *("task_digest", "image_id", "isolation", "network", "verifier_network", "harness_version"),
-    *("max_continuations", "max_turns", "max_tokens", "timeout_s", "max_cost_usd", "cpus", "memory_mb"),
+LIMITS = ("max_continuations", "max_turns", "max_tokens", "timeout_s", "max_cost_usd")
+_SYSTEM = ("image_id", "isolation", "network", "verifier_network", "harness_version")
+# What must be equal for two runs of one version of a task to be comparable.
+CONDITIONS = (*_SYSTEM, *LIMITS, "cpus", "memory_mb")
+PROVIDER_TROUBLE = ("retries", "empty_replies", "refusals")
+_TEXTS = (
+    *("suite", "task", "task_digest", "tags", "status", "stop_reason", *_SYSTEM),
+    *("entry", "entry_id", "entry_settings", "label", "agent"),
 )
-_TEXTS = ("suite", "task", "entry", "entry_id", "entry_settings", "status", "stop_reason", *CONDITIONS[:6])
 _NUMBERS = (
     *("score", "first_round_score", "gate_score", "grade_score", "reward", "unscaled", "helped"),
     *("rounds", "turns", "budget_tokens", "cost_usd", "budget_cost_usd", "interrupted_cost_usd", "agent_s"),
-    *TOKEN_COUNTS,
-    *CONDITIONS[6:],
+    *("planned_at", "started_at", "cpus", "memory_mb", *TOKEN_COUNTS, *LIMITS, *PROVIDER_TROUBLE),
 )
 
 
@@ -32,12 +34,14 @@ class RankedEntry:
     id: str
     label: str  # unique among the entries loaded together
     settings: str
+    in_baseline: bool = False
 
 
 @dataclass(frozen=True)
 class Task:
     suite: str
     name: str
+    tags: tuple[str, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
         return f"{self.suite}/{self.name}" if self.suite else self.name
@@ -48,7 +52,8 @@ class Runs:
     """Columns of equal length, named as in outcomes.parquet.
 
     `entry` and `task` index `entries` and `tasks`, and other text indexes `words`. `row` is the run's place
-    in the sweeps' tables put end to end. `graded`, `passed` and `estimated` (of the cost) are flags.
+    in the sweeps' tables put end to end, and `sweep` indexes `sweeps`. `graded`, `passed`, `estimated`
+    (of the cost) and `outdated` (on an older version of its task, and so not graded) are flags.
     """
 
     sweeps: list[SweepFolder]
@@ -56,6 +61,7 @@ class Runs:
     tasks: list[Task]
     words: dict[str, list[str]]
     columns: dict[str, Array]
+    notes: tuple[str, ...] = ()  # on how they were found, chosen or cut
 
     def __getitem__(self, name: str) -> Array:
         return self.columns[name]
@@ -69,6 +75,17 @@ class Runs:
         rows = np.flatnonzero(keep)
         return replace(self, columns={name: values[rows] for name, values in self.columns.items()})
 
+    def noting(self, *notes: str) -> "Runs":
+        return replace(self, notes=(*self.notes, *notes))
+
+    def outcomes(self) -> Iterator[tuple[SweepFolder, "Runs", pa.Table]]:
+        """Each sweep, with those of these runs that are its own, and their rows of its outcomes.parquet."""
+        first_row = 0
+        for number, sweep in enumerate(self.sweeps):
+            table, own = read_table(sweep, "outcomes"), self.where(self["sweep"] == number)
+            yield sweep, own, table if len(own) == len(table) else table.take(own["row"] - first_row)
+            first_row += len(table)
+
     def has(self, column: str, *words: str) -> Array:
         return np.isin(self[column], [code for code, word in enumerate(self.words[column]) if word in words])
 
@@ -79,67 +96,100 @@ class Runs:
         """The runs that scores rest on: no person helped, and the task scores from 0 to 1."""
         return self.where((self["helped"] != 1) & ~self.on_unscaled_task())
 
-    def by_suite(self) -> Iterable[tuple[str | None, "Runs"]]:
-        """All the runs under None and, if there are several suites, each suite's under its name."""
-        yield None, self
-        suites = {self.words["suite"][code]: code for code in np.unique(self["suite"])}
-        for suite in sorted(suites) if len(suites) > 1 else ():
-            yield suite, self.where(self["suite"] == suites[suite])
+
+def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
+    """Runs of one entry are pooled, except that those of the `baseline` sweeps are kept apart."""
+    own = with_reused(paths, never=baseline)
+    other = with_reused(baseline, never=paths) if baseline else Sweeps()
+    sweeps = own.folders + other.folders
+    columns, words = _read_outcomes(sweeps)
+    in_baseline = columns["sweep"] >= len(own.folders)
+    oldest_first = np.argsort(columns["planned_at"], kind="stable")
+
+    def numbered(keys: Array) -> tuple[Array, Array]:
+        """Codes from 0 for the keys, and a row of each."""
+        _, firsts, codes = np.unique(keys, return_index=True, return_inverse=True)
+        return codes, firsts
+
+    def newest(name: str, codes: Array) -> list[str]:
+        """For each code, the text that the latest sweep to give one gave."""
+        rows, found = oldest_first[columns[name][oldest_first] > 0], np.zeros(codes.max(initial=-1) + 1, int)
+        found[codes[rows]] = columns[name][rows]
+        return [words[name][word] for word in found]
+
+    task, _ = numbered(columns["suite"] * len(words["task"]) + columns["task"])
+    tasks = [
+        Task(suite, name, tuple(json.loads(tags or "[]")))
+        for suite, name, tags in zip(*(newest(name, task) for name in ("suite", "task", "tags")), strict=True)
+    ]
+    entry, firsts = numbered(2 * columns["entry_id"] + in_baseline)
+    described = (newest(name, entry) for name in ("entry_id", "label", "entry", "entry_settings"))
+    entries = [
+        RankedEntry(entry_id, label or default_label, settings, bool(apart))
+        for entry_id, label, default_label, settings, apart in zip(
+            *described, in_baseline[firsts], strict=True
+        )
+    ]
+    columns |= {"task": task, "entry": entry}
+    runs = Runs(sweeps, _told_apart(entries), tasks, words, columns, (*own.notes, *other.notes))
+
+    columns["outdated"] = _outdated(runs)
+    columns["unscaled"][columns["outdated"]] = 0
+    has_result = (~np.isnan(columns["score"]) | (columns["unscaled"] == 1)) & ~columns["outdated"]
+    columns["graded"] = runs.has("status", "passed", "failed") & has_result
+    columns["passed"] = runs.has("status", "passed") & has_result
+    return runs.where(~_played_again(runs, own, 0) & ~_played_again(runs, other, len(own.folders)))
 
 
-def load_runs(paths: Iterable[str | Path]) -> Runs:
-    sweeps = open_sweeps(paths)
-    _refuse_shared_runs(sweeps)
+def _read_outcomes(sweeps: list[SweepFolder]) -> tuple[dict[str, Array], dict[str, list[str]]]:
     tables = [read_table(sweep, "outcomes", _TEXTS + _NUMBERS) for sweep in sweeps]
-    columns = {name: numbers(tables, name) for name in _NUMBERS}
+    columns, words = {name: numbers(tables, name) for name in _NUMBERS}, {}
+    for name in _TEXTS:
+        columns[name], words[name] = texts(tables, name)
+    columns["sweep"] = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    columns["row"] = np.arange(len(columns["sweep"]))
     # One broken stream among a million calls must not leave an entry without a cost.
     charged = columns.pop("budget_cost_usd")
     columns["estimated"] = np.isnan(columns["cost_usd"]) & ~np.isnan(charged)
     columns["cost_usd"] = np.where(columns["estimated"], charged, columns["cost_usd"])
-    words = {}
-    for name in _TEXTS:
-        columns[name], words[name] = texts(tables, name)
-
-    def word(name: str, row: int) -> str:
-        return words[name][int(columns[name][row])]
-
-    task_keys = columns["suite"] * len(words["task"]) + columns["task"]
-    _, firsts, task = np.unique(task_keys, return_index=True, return_inverse=True)
-    tasks = [Task(word("suite", row), word("task", row)) for row in firsts]
-    _, firsts, entry = np.unique(columns["entry_id"], return_index=True, return_inverse=True)
-    entries = [
-        RankedEntry(word("entry_id", row), word("entry", row), word("entry_settings", row)) for row in firsts
-    ]
-    columns |= {"task": task, "entry": entry, "row": np.arange(len(task))}
-
-    runs = Runs(sweeps, _told_apart(entries), tasks, words, columns)
-    has_result = ~np.isnan(columns["score"]) | (columns["unscaled"] == 1)
-    columns["graded"] = runs.has("status", "passed", "failed") & has_result
-    columns["passed"] = runs.has("status", "passed") & has_result
-    return runs
+    # A sweep that does not say when it was planned was planned just before its first run.
+    began = np.full(len(sweeps), np.nan)
+    np.fmin.at(began, columns["sweep"], columns["started_at"])
+    planned = columns["planned_at"]
+    columns["planned_at"] = np.where(np.isnan(planned), np.nan_to_num(began)[columns["sweep"]], planned)
+    return columns, words
 
 
-def _refuse_shared_runs(sweeps: list[SweepFolder]) -> None:
-    if len(sweeps) == 1:
-        return
-    tables = [read_table(sweep, "outcomes", ["run_id", "started_at"]) for sweep in sweeps]
-    (ids, names), started = texts(tables, "run_id"), numbers(tables, "started_at")
-    source = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-    order = np.lexsort((started, ids))
-    # A run that never started has NaN there, which equals nothing.
-    for repeat in np.flatnonzero((np.diff(ids[order]) == 0) & (np.diff(started[order]) == 0))[:1]:
-        first, second = order[repeat : repeat + 2]
-        raise BadInput(
-            f"{sweeps[source[first]].path} and {sweeps[source[second]].path} hold the same runs "
-            f"(such as {names[ids[first]]}): one is a regrade or a copy of the other, so they are not "
-            "independent attempts. Give only one of them."
-        )
+def _outdated(runs: Runs) -> Array:
+    """A task's newest version is the one that a sweep read last, even if an older sweep was resumed since."""
+    newest, task, version = np.zeros(len(runs.tasks), int), runs["task"], runs["task_digest"]
+    newest[task] = version
+    rows = np.flatnonzero(np.isin(task, task[version != newest[task]]))
+    rows = rows[np.lexsort((np.nan_to_num(runs["started_at"][rows]), runs["planned_at"][rows]))]
+    newest[task[rows]] = version[rows]
+    return np.asarray(version != newest[task])
+
+
+def _played_again(runs: Runs, sweeps: Sweeps, offset: int) -> Array:
+    """The ungraded runs of reused sweeps whose place a run of the reusing sweep has taken."""
+    replaced, cell = np.zeros(len(runs), bool), runs["entry"] * len(runs.tasks) + runs["task"]
+    place = {sweep: offset + number for number, sweep in enumerate(sweeps.folders)}
+
+    def current(*folders: SweepFolder) -> Array:
+        return np.asarray(np.isin(runs["sweep"], [place[one] for one in folders]) & ~runs["outdated"])
+
+    for sweep in sorted(sweeps.sources, key=lambda one: runs["planned_at"][current(one)].max(initial=0)):
+        room = np.bincount(cell[current(sweep)], minlength=cell.max(initial=0) + 1)
+        for row in np.flatnonzero(current(*sweeps.all_sources(sweep)) & ~runs["graded"] & ~replaced):
+            replaced[row] = room[cell[row]] > 0
+            room[cell[row]] -= 1
+    return replaced
 
 
 def _told_apart(entries: list[RankedEntry]) -> list[RankedEntry]:
     """Where entries share a label, add the settings in which they differ."""
-    labels = [entry.label for entry in entries]
-    added = distinctions(labels, [json.loads(entry.settings or "{}") for entry in entries])
+    namesakes = [f"{entry.in_baseline} {entry.label}" for entry in entries]
+    added = distinctions(namesakes, [json.loads(entry.settings or "{}") for entry in entries])
     return [
         replace(entry, label=f"{entry.label} ({more})") if more else entry
         for entry, more in zip(entries, added, strict=True)

@@ -1,1 +1,1 @@
-"""One HTML file that works offline. Python computes every figure; the scripts only draw."""
+"""The report, and the viewer that serves the same page live. The page's own code is in web/."""

@@ -1,10 +1,10 @@
-"""What a click on a run opens: its rounds, feedback, diffs, cases and conversation."""
+"""The list of runs, and what a click on one opens. A public page reads nothing that could spoil a task."""
 
-import base64
-import json
-import zlib
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,15 @@ from harness.analysis.display import table
 from harness.analysis.display.table import Row
 from harness.analysis.reading.parquet import read_table, texts
 from harness.analysis.reading.runs import Runs
-from harness.errors import BadInput
+from harness.analysis.report.changes import changed_files
+from harness.errors import BadInput, InfrastructureError
 from harness.records.conversation import passages, read_conversation
 from harness.records.history import read_history
 from harness.records.layout import RunFolder, SweepFolder
-from harness.snapshots.views import round_diff
+from harness.records.lock import is_running
+from harness.schema import digest
+from harness.text import visible_lines
 
-ALL_PAGES_BYTES = 16_000_000  # shared equally among the runs
 _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "score": ("Score", table.percent),
     "reward": ("Raw reward", "{:.6g}".format),
@@ -30,35 +32,75 @@ _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "cost_usd": ("Cost", table.dollars),
     "agent_s": ("Time", table.duration),
 }
+_PROBLEMS = ("error", "incidents")
+_COLOUR_CODES = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9])|\r+(?=\n)"
+)
 
 
-def run_pages(runs: Runs) -> Iterator[Row]:
-    """One item per run, in order. Its page is compressed, and the browser opens it only when asked."""
-    for sweep in runs.sweeps:
-        checks_of, cases_of = _rows_by_run(sweep, "gates"), _rows_by_run(sweep, "cases")
-        for outcome in read_table(sweep, "outcomes").to_pylist():
-            run_id = outcome["run_id"]
-            rounds = _rounds(checks_of(run_id), cases_of(run_id))
-            page: Row = {
-                "id": f"{sweep.path.resolve().name}/runs/{run_id}",
-                "facts": {
-                    title: show(outcome[key])
-                    for key, (title, show) in _FACTS.items()
-                    if outcome[key] is not None
-                },
-                "problems": [outcome[key] for key in ("error", "incidents") if outcome[key]],
-                "conversation": [],
-            }
+@dataclass(frozen=True)
+class _Run:
+    sweep: SweepFolder
+    outcome: Row
+
+
+class RunPages:
+    """A run goes by a key that no order or choice of sweeps changes, so a link to it stays true."""
+
+    def __init__(self, runs: Runs, *, private: bool) -> None:
+        self.runs, self.private = runs, private
+        self.listing: list[Row] = []
+        self._by_key: dict[str, _Run] = {}
+        self._rows_of = cache(_rows_by_run)
+        for sweep, own, outcomes in runs.outcomes():
+            live = is_running(sweep)
+            wanted = outcomes.select(["run_id", "attempt", "status", *_FACTS, *_PROBLEMS]).to_pylist()
+            for number, outcome in enumerate(wanted):
+                entry, task = runs.entries[own["entry"][number]], runs.tasks[own["task"][number]]
+                key = digest(entry.id, str(task), outcome["run_id"], own["planned_at"][number])[:12]
+                self._by_key[key] = _Run(sweep, outcome)
+                flags = {"helped": own["helped"][number] == 1, "outdated": own["outdated"][number]}
+                if live and outcome["status"] == "cancelled":
+                    outcome["status"] = "queued" if np.isnan(own["started_at"][number]) else "running"
+                self.listing.append(
+                    {"key": key, "entry": entry.id, "task": str(task)}
+                    | {name: outcome[name] for name in ("attempt", "status", "stop_reason", "score")}
+                    | {"flags": [name for name, is_set in flags.items() if is_set]}
+                )
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._by_key
+
+    def outcome(self, key: str) -> Row:
+        return self._by_key[key].outcome
+
+    def folder(self, key: str) -> RunFolder:
+        run = self._by_key[key]
+        return run.sweep.run(run.outcome["run_id"])
+
+    def page(self, key: str) -> Row:
+        sweep, outcome = self._by_key[key].sweep, self._by_key[key].outcome
+        checks = [check for check in self._rows_of(sweep, "gates")(outcome["run_id"]) if not check["probe"]]
+        rounds: dict[int, Row] = defaultdict(lambda: {"checks": []})
+        shown = [_check(check) for check in checks]
+        for check, view in zip(checks, shown, strict=True):
+            rounds[check["round"]]["checks"].append(view)
+            rounds[check["round"]]["score"] = _percent(check["run_score"])
+        facts = {title: show(outcome[n]) for n, (title, show) in _FACTS.items() if outcome[n] is not None}
+        page: Row = {"facts": facts}
+        if self.private:
+            _add_output(shown, checks, self._rows_of(sweep, "cases")(outcome["run_id"]))
+            page["record"] = f"{sweep.path.resolve().name}/runs/{outcome['run_id']}"
+            page["problems"] = [_readable(outcome[name]) for name in _PROBLEMS if outcome[name]]
             try:
-                _add_journal(rounds, sweep.run(run_id))
-                page["conversation"] = _conversation(sweep.run(run_id))
-            except (BadInput, OSError, ValueError, KeyError) as error:  # The other runs are still of use.
+                page["conversation"] = _conversation(self.folder(key))
+                _add_journal(rounds, self.folder(key))
+            except (BadInput, InfrastructureError, OSError, ValueError, KeyError) as error:
+                # The rest of the page, and the other runs, are still of use.
                 page["problems"].append(
                     f"Part of this run's folder could not be read ({type(error).__name__})."
                 )
-            page["rounds"] = [{"number": number} | rounds[number] for number in sorted(rounds)]
-            brief = {key: outcome[key] for key in ("attempt", "status", "helped")}
-            yield brief | {"page": _packed(page, ALL_PAGES_BYTES // len(runs))}
+        return page | {"rounds": [{"number": number} | rounds[number] for number in sorted(rounds)]}
 
 
 def _rows_by_run(sweep: SweepFolder, name: str) -> Callable[[str], list[Row]]:
@@ -70,67 +112,62 @@ def _rows_by_run(sweep: SweepFolder, name: str) -> Callable[[str], list[Row]]:
     return lambda run_id: rows.slice(*spans.get(run_id, (0, 0))).to_pylist()
 
 
-def _rounds(checks: list[Row], cases: list[Row]) -> dict[int, Row]:
+def _check(check: Row) -> Row:
+    how = next((name for name in ("skipped", "timed_out", "passed") if check[name]), "failed")
+    return {
+        "title": "Held-out grade" if check["is_grade"] else f"Gate {check['gate']}",
+        "result": how.replace("_", " "),
+        "passed": bool(check["passed"]),
+        "score": _percent(check["score"]),
+    }
+
+
+def _add_output(shown: list[Row], checks: list[Row], cases: list[Row]) -> None:
+    """A check that was skipped because nothing had changed shows the cases of the last time that it ran."""
     cases_of = defaultdict(list)
     for case in sorted(cases, key=lambda case: bool(case["passed"])):
-        cases_of[case["round"], case["gate"]].append({key: case[key] for key in ("name", "passed", "detail")})
-    rounds: dict[int, Row] = defaultdict(lambda: {"checks": []})
-    for check in checks:
-        if check["probe"]:
-            continue
-        own = cases_of[check["round"], check["gate"]]
-        shown = {key: check[key] for key in ("gate", "is_grade", "passed", "skipped", "timed_out", "output")}
-        tally = f"{sum(bool(case['passed']) for case in own):,} of {table.counted(len(own), 'case')} passed"
-        rounds[check["round"]]["checks"].append(
-            shown | {"score": _percent(check["score"]), "cases": own, "tally": tally}
+        cases_of[case["round"], case["gate"]].append(
+            {"name": _readable(case["name"]), "passed": case["passed"], "detail": _readable(case["detail"])}
         )
-        rounds[check["round"]]["score"] = _percent(check["run_score"])
-    return rounds
+    last_ran: dict[str, int] = {}
+    last_failure: Row = {}
+    for view, check in zip(shown, checks, strict=True):
+        if not check["skipped"]:
+            last_ran[check["gate"]] = check["round"]
+        ran = last_ran.get(check["gate"], check["round"])
+        own = cases_of[ran, check["gate"]]
+        tally = f"{sum(bool(case['passed']) for case in own):,} of {table.counted(len(own), 'case')} passed"
+        view["tally"] = tally if ran == check["round"] else f"{tally}, in round {ran}"
+        view |= {"output": _readable(check["output"]), "cases": own}
+        last_failure = last_failure if check["passed"] or check["skipped"] else view
+    last_failure["last_failure"] = True
 
 
 def _percent(score: float | None) -> str | None:
     return None if score is None else table.percent(score)
 
 
+def _readable(text: str | None) -> str:
+    return visible_lines(_COLOUR_CODES.sub("", text or "").replace("\r", "\n"))
+
+
 def _add_journal(rounds: dict[int, Row], folder: RunFolder) -> None:
-    for played in read_history(folder).rounds:
-        rounds[played.number]["prompt"] = played.prompt
+    history = read_history(folder)
+    for played in filter(None, [*history.rounds, history.current]):
+        rounds[played.number]["prompt"] = _readable(played.prompt)
         if folder.workspace_layer(played.number).is_file():
-            rounds[played.number]["diff"] = round_diff(folder, played.number)
+            rounds[played.number]["changes"] = changed_files(folder, played.number)
 
 
 def _conversation(folder: RunFolder) -> list[Row]:
     return [
-        {"role": passage.kind, "title": passage.title, "text": passage.text}
+        {
+            "role": passage.kind,
+            "title": passage.title,
+            "text": _readable(passage.text),
+            "turn": turn.number,
+            "round": turn.round,
+        }
         for turn in read_conversation(folder)
         for passage in passages(turn)
     ]
-
-
-def _packed(page: Row, most_bytes: int) -> str:
-    """Texts, and then lists, lose their middles until the page fits."""
-    characters, items = 64_000, 2000
-    while True:
-        text = json.dumps(_shortened(page, characters, items), separators=(",", ":")).encode()
-        if len(text) < 20 * most_bytes or items < 2:  # larger ones are not worth compressing to find out
-            packed = base64.b64encode(zlib.compress(text)).decode()
-            if len(packed) <= most_bytes or items < 2:
-                return packed
-        characters, items = (characters // 4, items) if characters > 250 else (characters, items // 3)
-
-
-def _shortened(value: Any, characters: int, items: int) -> Any:
-    if isinstance(value, dict):
-        return {
-            key: _shortened(inner, characters * (8 if key == "diff" else 1), items)
-            for key, inner in value.items()
-        }
-    if isinstance(value, list):
-        if (cut := len(value) - 2 * items) > 0:
-            value = [*value[:items], {"cut": cut}, *value[len(value) - items :]]
-        return [_shortened(inner, characters, items) for inner in value]
-    if isinstance(value, str) and (cut := len(value) - characters) > 50:
-        return (
-            f"{value[: characters // 2]}\n[... {cut:,} characters left out ...]\n{value[-characters // 2 :]}"
-        )
-    return value

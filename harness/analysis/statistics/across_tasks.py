@@ -1,4 +1,4 @@
-"""Estimators and tests. Tasks are the unit of sampling: every input holds one value per task."""
+"""The test and the intervals for "on tasks like these". Every input holds one value per task."""
 
 from functools import cache
 
@@ -8,6 +8,7 @@ from scipy.special import betaincinv
 from harness.analysis.reading.parquet import Array
 
 ALPHA = 0.05
+FINE_GRID = 720_720  # a multiple of every number of attempts up to 16
 _ENUMERATED = 24  # up to this many differences, every pattern of signs is counted
 
 
@@ -19,12 +20,20 @@ def lower_bound(scores: Array) -> Array:
     random weights (Gaffke's bound), taken from the beta distribution of the same mean and variance.
     For scores of 0 and 1 this is exactly the Clopper-Pearson bound.
     """
-    count = np.sum(~np.isnan(scores), axis=-1) + 1
-    mean = np.nansum(scores, axis=-1) / count
-    variance = (np.nansum(scores**2, axis=-1) / count - mean**2) / (count + 1)
+    count = np.sum(~np.isnan(scores), axis=-1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = np.nansum(scores, axis=-1) / count
+        variance = (np.nansum(scores**2, axis=-1) / count - mean**2) / count
+        return beta_bound(mean, variance, mean / (count + 1), count)
+
+
+def beta_bound(mean: Array, variance: Array, loss: Array, count: Array) -> Array:
+    """That quantile for a mean of `count` scores, of this `variance`, when one more would cost it `loss`."""
+    mean = mean - loss
+    variance = (variance * count / (count + 1) + loss**2) * count / (count + 2)
     with np.errstate(divide="ignore", invalid="ignore"):
         size = mean * (1 - mean) / variance - 1
-        return np.where(mean > 1e-12, betaincinv(mean * size, (1 - mean) * size, ALPHA / 2), 0.0)
+        return np.where((mean > 1e-12) & (size > 0), betaincinv(mean * size, (1 - mean) * size, ALPHA / 2), 0)
 
 
 def interval(worst: Array, best: Array) -> tuple[Array, Array]:
@@ -76,8 +85,7 @@ def _sign_flip_p_on_grid(differences: Array) -> float:
     Pass rates lie on a grid already. Other scores are rounded to a fine one, alike for both signs, so the
     test keeps its level.
     """
-    fine = 720_720  # a multiple of every number of attempts up to 16
-    own_step = np.gcd.reduce(np.rint(differences * fine).astype(np.int64)) / fine
+    own_step = np.gcd.reduce(np.rint(differences * FINE_GRID).astype(np.int64)) / FINE_GRID
     step = max(own_step, min(np.linalg.norm(differences) / 256, np.abs(differences).max() / 16))
     steps = np.rint(differences / step).astype(np.int64)
     reach = 2 ** int(8 * np.linalg.norm(steps)).bit_length()  # under 1e-13 of the distribution lies beyond
