@@ -29,6 +29,9 @@ CHECK_EXAMPLES = """examples:
 def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     new = commands.add_parser("new", help="scaffold a task")
     new.add_argument("folder", type=Path, metavar="PATH", help="the task's folder, which names it")
+    new.add_argument(
+        "--invent", metavar="SEED", help="make an emulator task for a machine invented from SEED"
+    )
     new.set_defaults(handler=_new)
 
     check = commands.add_parser(
@@ -48,11 +51,16 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
 
 
 def _new(args: argparse.Namespace) -> int:
-    from harness.authoring.scaffold import scaffold
+    from harness.authoring.scaffold import invent, scaffold
 
     folder = args.folder.expanduser()
-    print(*scaffold(folder), sep="\n")
-    print(f"\nEdit these, then run: harness check {shlex.quote(str(folder))}")
+    check = f"harness check {shlex.quote(str(folder))}"
+    if args.invent is None:
+        print(*scaffold(folder), sep="\n")
+        print(f"\nEdit these, then run: {check}")
+    else:
+        invent(folder, args.invent)
+        print(f"The machine is specified in {folder / 'workspace/SPEC.md'}. Next, run: {check}")
     return exit_codes.OK
 
 

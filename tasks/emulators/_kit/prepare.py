@@ -37,12 +37,16 @@ def worked_examples(checks: list[Check]) -> list[Check]:
     return [check._replace(requests=check.requests[:1]) for check in chosen]
 
 
-def write_cases(path: Path, checks: list[Check], reference: Reference) -> None:
+def answered(checks: list[Check], reference: Reference) -> list[CaseGroup]:
     answers = iter(reference.answers([request for check in checks for request in check.requests]))
-    tests = [
+    return [
         CaseGroup(stage, name, timeout_s, [Case(each, next(answers)) for each in requests], ignored or {})
         for stage, name, requests, timeout_s, ignored in checks
     ]
+
+
+def write_cases(path: Path, checks: list[Check], reference: Reference) -> None:
+    tests = answered(checks, reference)
     data = format_case_file(CaseFile(tests, getattr(generate, "PICTURES", {}))).encode()
     path.write_bytes(gzip.compress(data, compresslevel=3, mtime=0) if path.suffix == ".gz" else data)
 

@@ -1,0 +1,3 @@
+name: consoles
+tasks:
+  - ../../tasks/consoles/invented-1
