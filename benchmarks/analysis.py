@@ -1,6 +1,6 @@
-"""Speed and memory of `harness leaderboard`, size and opening time of a report, and interval coverage.
+"""Speed and memory of `harness leaderboard`, of a report and of the viewer; and the statistics' simulations.
 
-python benchmarks/analysis.py [--screenshot docs/report.png]
+python benchmarks/analysis.py [speed] [statistics] [--screenshot docs/report.png]
 """
 
 import argparse
@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 
@@ -19,7 +20,7 @@ sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", 
 HARNESS = Path(sys.executable).with_name("harness")
 
 
-def write_sweep(folder, entries, tasks, attempts, suites=2, conversations=False):
+def write_sweep(folder, entries, tasks, attempts, conversations=False):
     """Made-up runs of up to six rounds, with partial credit: the slowest kind for the paired tests."""
     import numpy as np
     import pyarrow as pa
@@ -64,7 +65,7 @@ def write_sweep(folder, entries, tasks, attempts, suites=2, conversations=False)
     folder.mkdir()
     outcomes = {
         "run_id": ids,
-        "suite": named("suite-{}", task % suites),
+        "suite": pa.array(["parsers", "emulators"]).take(task % 2),
         "task": named("task-{}", task),
         **dict.fromkeys(("entry", "entry_id"), named("scripted/model-{}", entry)),
         "attempt": attempt + 1,
@@ -123,14 +124,21 @@ def leaderboards(scratch):
     print(f"ten times the runs take {seconds[2] / seconds[0]:.1f} times as long")
 
 
-def open_report(sweep, screenshot=None):
+@contextmanager
+def browser_page():
     from playwright.sync_api import sync_playwright
 
-    taken, memory = measure("report", sweep)
-    report = sweep / "report.html"
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1160, "height": 898})
+        page = browser.new_page(viewport={"width": 1200, "height": 985})
+        page.set_default_timeout(300_000)
+        yield page
+
+
+def open_report(sweep, screenshot=None):
+    taken, memory = measure("report", sweep, *([] if screenshot else ["--private"]))
+    report = sweep / "report.html"
+    with browser_page() as page:
         page.goto(report.as_uri())
         page.wait_for_selector("body[data-drawn]")
         drawn = page.evaluate("performance.now()") / 1000
@@ -138,9 +146,56 @@ def open_report(sweep, screenshot=None):
             page.screenshot(path=screenshot)
     print(
         f"report: written in {taken:.1f} s and {memory:.0f} MB, {report.stat().st_size / 1e6:.1f} MB,",
-        end=" ",
+        f"opens with every plot drawn in {drawn:.2f} s",
     )
-    print(f"opens with every plot drawn in {drawn:.2f} s")
+
+
+def open_viewer(sweep):
+    from call_lines import call, result, turn, write_calls
+
+    from harness.records.layout import RunFolder
+
+    calls = [
+        turn(result(str(n - 1), "output\n" * 200), text="Next.", calls=[call(str(n), command="ls")])
+        for n in range(1000)
+    ]
+    write_calls(RunFolder(sweep / "runs" / "run-1"), calls)
+    with browser_page() as page:
+        marks = [time.perf_counter()]
+
+        def timed(what):
+            marks.append(time.perf_counter())
+            print(f"view: {what} in {marks[-1] - marks[-2]:.2f} s")
+
+        with subprocess.Popen([HARNESS, "view", sweep], stdout=subprocess.PIPE, text=True) as viewer:
+            try:
+                link = viewer.stdout.readline().strip()
+                timed("prints its link")
+                page.goto(link, wait_until="commit")
+                page.wait_for_selector("#runs tbody a")
+                timed("shows every table")
+                page.wait_for_selector("body[data-drawn]")
+                timed("then draws every plot")
+                page.locator("#runs tbody a").first.click()
+                page.get_by_role("button", name="Conversation").click()
+                page.wait_for_function("() => document.querySelectorAll('.message').length === 3000")
+                timed("opens a conversation of 1,000 turns")
+            finally:
+                viewer.terminate()
+
+
+def on_this_suite():
+    import numpy as np
+    from suite_simulations import DESIGNS, KINDS, power, simulate
+
+    for design in DESIGNS:
+        found = np.array([simulate(kind, design, tasks, 2000) for kind, tasks in product(KINDS, (2, 7, 20))])
+        print(
+            f"{design}: false alarms up to {found[:, 0].max():.1%}; covers at least {found[:, 1].min():.1%}",
+            f"of scores and {found[:, 2].min():.1%} of differences",
+        )
+    for gap, count in product((0.2, 0.1), (1, 5)):
+        print(f"7 tasks, {count} attempts: finds a gap of {gap} in {power(gap, 7, count, 2000):.1%}")
 
 
 def coverage():
@@ -184,13 +239,18 @@ def coverage():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["speed", "statistics"])
     parser.add_argument("--screenshot", type=Path, help="only take a picture of a small report")
-    screenshot = parser.parse_args().screenshot
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        if screenshot:
-            open_report(made(scratch / "synthetic-example", 5, 40, 3), screenshot)
-        else:
+        if args.screenshot:
+            open_report(made(scratch / "synthetic-example", 5, 40, 3), args.screenshot)
+            sys.exit()
+        if "speed" in args.parts:
             leaderboards(scratch)
             open_report(made(scratch / "1000-runs", 5, 50, 4, conversations=True))
+            open_viewer(made(scratch / "10000-runs", 20, 100, 5))
+        if "statistics" in args.parts:
+            on_this_suite()
             coverage()

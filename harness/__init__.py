@@ -7,7 +7,7 @@ from harness.errors import BadInput, InfrastructureError
 from harness.sweep.result import Interrupted, Sweep
 
 if TYPE_CHECKING:
-    from harness.analysis.frames import budget_curves, compare, leaderboard, read_table
+    from harness.analysis.frames import budget_curves, compare, leaderboard, read_table, report
     from harness.api import regrade, resume, run
 
 __version__ = "0.1.0"
@@ -21,6 +21,7 @@ __all__ = [
     "leaderboard",
     "read_table",
     "regrade",
+    "report",
     "resume",
     "run",
 ]

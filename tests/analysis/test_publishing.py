@@ -36,8 +36,7 @@ def test_the_report_holds_no_marker_unless_it_is_private(marked, command):
     command("report", marked)
     assert "SECRET" not in everything_in(marked / "report.html")
     assert "Held-out grade" in everything_in(marked / "report.html")
-    command("report", marked, "--private")
-    private = everything_in(marked / "report.html")
+    private = everything_in(harness.report(marked, private=True))
     assert all(f"SECRET-{name}" in private for name in ("output", "name", "detail", "error"))
 
 

@@ -71,8 +71,10 @@ class RunPages:
     def __contains__(self, key: str) -> bool:
         return key in self._by_key
 
-    def outcome(self, key: str) -> Row:
-        return self._by_key[key].outcome
+    def version(self, key: str) -> str:
+        """It changes with all that the tables say of the run."""
+        run = self._by_key[key]
+        return digest(run.outcome, len(self._rows_of(run.sweep, "gates")(run.outcome["run_id"])))
 
     def folder(self, key: str) -> RunFolder:
         run = self._by_key[key]

@@ -54,7 +54,7 @@ class Viewer:
         if key not in pages:
             return None
         folder = pages.folder(key)
-        return digest(_stamp([folder.journal, folder.calls]), pages.outcome(key))
+        return digest(_stamp([folder.journal, folder.calls]), pages.version(key))
 
     def run(self, key: str) -> bytes:
         return to_json(self._reading.pages.page(key)).encode()

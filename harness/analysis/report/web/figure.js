@@ -2,7 +2,7 @@
 
 import { el } from "web/dom.js";
 
-export const MARGIN = { l: 58, r: 16, t: 26, b: 46 };
+export const MARGIN = { l: 62, r: 16, t: 26, b: 46 };
 const ON_PAPER = { ink: "#222831", grid: "#e9ecf1", line: "#9aa4b2", ground: "#ffffff" };
 const SAVED = { width: 560, legendLine: 19, legendLetter: 6.6 };
 const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
@@ -53,6 +53,7 @@ function styled({ xaxis, yaxis, ...layout }, { ink, grid, line, ground }, family
     linecolor: line,
     showline: true,
     zeroline: false,
+    ticklabelstandoff: 4,
     fixedrange: true,
     title: { text: title, standoff: 8, font: { size: 12 } },
     ...structuredClone(own),

@@ -51,7 +51,7 @@ async function showFrontier(scope) {
       y: [row.score],
       name: literal(`${row.place}. ${caseOf(row)}`),
       mode: "markers+text",
-      marker: { color, size: 19 },
+      marker: { color, size: 16 },
       text: [row.place],
       textfont: { color: "white", size: 10 },
       error_y: { ...bar, color, thickness: 1.2, width: 0 },
