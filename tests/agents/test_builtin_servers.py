@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from test_builtin_conversation import Agent
 
 from harness.agents.builtin.tools import read_arguments, read_name
-from harness.wire.base import CONTROL_PROMPT
 from harness.wire.listener import Listener
 
 DONE = {"content": "Done."}
@@ -38,7 +37,7 @@ async def play(tmp_path, monkeypatch):
             if complaint := objection(messages):
                 return web.json_response({"error": {"message": complaint}}, status=400)
             message = dict(DONE)
-            if messages[-1]["content"] != CONTROL_PROMPT:
+            if messages[0]["role"] == "system":  # The gateway's own requests have none.
                 accepted.append(messages)
                 message = dict(replies.pop(0))
             reason = message.pop("finish_reason", "tool_calls" if "tool_calls" in message else "stop")
