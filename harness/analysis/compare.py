@@ -102,6 +102,13 @@ def pair_table(scores: Scores) -> Table:
             "* Some runs were not graded. A-B rests on the rest, while the intervals and p allow for any "
             "score that those runs might have had."
         )
+    if any(
+        row["suite_verdict"].endswith("better") and row["suite_ci_low"] < 0 < row["suite_ci_high"]
+        for row in rows
+    ):
+        notes.append(
+            "An interval also allows for failures not yet seen, so it can include 0 for a steady lead."
+        )
     if too_few_runs(scores, pairs):
         notes.append(caveats.TOO_FEW_RUNS)
     if tested and len(scores.tasks) < (needed := ceil(log2(2 * tested / ALPHA))):

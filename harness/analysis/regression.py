@@ -40,6 +40,7 @@ from harness.analysis.statistics.pairs import (
     too_few_runs,
 )
 from harness.analysis.statistics.scores import Scores, over_tasks
+from harness.analysis.statistics.within_tasks import lead_p
 from harness.errors import BadInput
 
 
@@ -59,7 +60,7 @@ def against_baseline(runs: Runs, *, by: str | None = None, most_tasks: int | Non
     if not any(pair.tasks.any() for pair in pairs):
         raise BadInput(
             "Nothing can be compared with the baseline: that takes a matching entry, on the same version of "
-            "at least one task. Choose one entry a side with --only, or run the baseline again."
+            "a task in a suite of the same name. Choose entries with --only, or run the baseline again."
         )
     rows = _rows(scores, pairs)
     worse = [row["entry"] for row in rows if row["verdict"] == "worse"]
@@ -112,8 +113,7 @@ def _row(scores: Scores, pair: Pair, drop: Finding, gain: Finding) -> Row:
     new, old = over_tasks(scores.observed[both], scores.graded[both].min(axis=0) > 0)
     graded, planned = (int(grid[both][:, pair.tasks].sum()) for grid in (scores.graded, scores.planned))
     low, high = lead_on_this_suite(scores, pair) if pair.tasks.any() else (None, None)
-    # An outage on either side must not pass for a clean bill of health.
-    verdict = "no clear change" if graded == planned and planned else "undecided"
+    verdict = "undecided" if np.isnan(new) or _may_hide_a_drop(scores, pair) else "no clear change"
     return {
         "entry": scores.entries[pair.first].label,
         "baseline": scores.entries[pair.second].label,
@@ -132,6 +132,15 @@ def _row(scores: Scores, pair: Pair, drop: Finding, gain: Finding) -> Row:
         "entry_id": scores.entries[pair.first].id,
         "baseline_id": scores.entries[pair.second].id,
     }
+
+
+def _may_hide_a_drop(scores: Scores, pair: Pair) -> bool:
+    """An outage never passes for health. But a stored baseline's one lost run need not fail every check."""
+    new, old = pair.first, pair.second
+    if (scores.graded[new] < scores.planned[new])[pair.tasks].any():
+        return True
+    (worst, best), actual = scores.attempts[old], scores.attempts[new][0]
+    return worst is not best and lead_p(best.on(pair.tasks), actual.on(pair.tasks)) <= ALPHA
 
 
 def _columns(rows: list[Row]) -> list[Column]:
@@ -155,7 +164,7 @@ def _notes(scores: Scores, pairs: list[Pair], rows: list[Row]) -> list[str]:
         f"At {ALPHA} or less, the entry is worse."
     ]
     if not all(row["complete"] for row in rows):
-        notes.append("* Some runs were not graded, and could hide a drop. Finish them with `harness resume`.")
+        notes.append("* Some runs were not graded. To finish them, use harness resume.")
     if too_few_runs(scores, pairs, sides=1):
         notes.append("So few runs could not show any drop. Run more attempts, with attempts=3 or more.")
     unshared = np.any([scores.present[pair.first] != scores.present[pair.second] for pair in pairs], axis=0)

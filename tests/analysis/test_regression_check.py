@@ -46,6 +46,12 @@ def test_an_outage_is_neither_a_drop_nor_a_pass(sweep, command):
     command("compare", sweep(runs("a", [0] * 9 + [None])), "--baseline", old, code=1)
 
 
+def test_a_baselines_lost_runs_matter_only_if_they_could_hide_a_drop(sweep, command):
+    new = sweep(runs("a", [1] * 5 + [0] * 5))
+    command("compare", new, "--baseline", sweep(runs("a", [1] * 5 + [0] * 4 + [None])))
+    command("compare", new, "--baseline", sweep(runs("a", [1] * 5 + [None] * 5)), code=3)
+
+
 def test_entries_find_their_baselines(sweep):
     def of(*entries):
         return sweep([one for entry, columns in entries for one in runs(entry, [1] * 9, **columns)])

@@ -119,7 +119,7 @@ def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
 
     task, _ = numbered(columns["suite"] * len(words["task"]) + columns["task"])
     tasks = [
-        Task(suite, name, tuple(json.loads(tags or "[]")))
+        Task(suite, name, tuple(json.loads(tags)) if tags else ())
         for suite, name, tags in zip(*(newest(name, task) for name in ("suite", "task", "tags")), strict=True)
     ]
     entry, firsts = numbered(2 * columns["entry_id"] + in_baseline)
