@@ -1,17 +1,20 @@
 """Whose fault a failed attempt is. Nothing else in the gateway decides that.
 
 A fault is the provider's until there is evidence that it is the agent's or the user's. The evidence comes
-from asking again, and from the control request: one line, with the user's model and settings and nothing of
-the agent's. A provider's words can shorten the search, but words that nobody knows never lead to a score.
+from asking again, from the run's previous request, and from the control request: one line, with the user's
+model and settings and nothing of the agent's. A provider's words can shorten the search, but never end it.
 """
 
 import asyncio
+import math
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness import clock
 from harness.errors import InfrastructureError
 from harness.gateway.prices import context_window
+from harness.gateway.provider.attempt import Attempt
 from harness.gateway.provider.prompt_sizes import characters_of
 from harness.gateway.provider.upstream import Upstream
 from harness.gateway.provider_error import NoConnection, ProviderError, Silence, Unhelpful
@@ -19,13 +22,17 @@ from harness.gateway.request import Request, control_request, padded
 from harness.models import Model
 
 REFUSALS_AS_EVIDENCE = 5  # alike and in a row, with control requests answered in between
+_OVERFLOWS_AS_EVIDENCE = 3
 _CONTROLS_AS_EVIDENCE = 3
 _MAX_PAID_FAILURES = 8  # of one call, before its run is parked
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 20.0
 _THROTTLE_S = 90.0  # Some word a limit per minute as others do an empty account. Only time tells them apart.
 _FEWEST_CHARACTERS_PER_TOKEN = 3  # in ordinary text
 _SMALLEST_WINDOW = 500
-_FIRST_CONTACT_S = 5.0  # An address that has never answered is more likely wrong than down.
+_REPLAY_HOLDS_S = 30.0
+_PARKINGS_PER_OUTAGE = 30
+# A provider that has never answered is more likely set up wrongly than down.
+_FIRST_CONTACT_S, _FIRST_CRASHES_S = 5.0, 45.0
 
 
 @dataclass
@@ -49,13 +56,15 @@ class Failures:
 class Blame:
     """One run's view of its provider."""
 
-    def __init__(self, model: Model, upstream: Upstream) -> None:
+    def __init__(self, model: Model, upstream: Upstream, on_spend: Callable[[Attempt], None]) -> None:
+        """`on_spend` hears of each request that is sent for evidence and may cost more than a line."""
         self.has_worked = False  # with this run's settings
-        self._model, self._upstream = model, upstream
+        self._model, self._upstream, self._on_spend = model, upstream, on_spend
         self._patience_s = model.provider.patience_s
         self._control: Request | None = None
         self._last_answered: Request | None = None
-        self._out_since: float | None = None  # when the run was first parked since its last reply
+        self._replayed_at = -math.inf  # when that was last answered again
+        self._parked_s = 0.0  # since the run's last reply
         self._was_parked_on_a_crash = False
 
     def note_request(self, request: Request) -> None:
@@ -63,9 +72,11 @@ class Blame:
         if self._last_answered is None:
             self._control = control_request(request.wire, self._model, tools=bool(request.tools))
 
-    def note_reply(self, request: Request) -> None:
-        self.note_request(request)
-        self.has_worked, self._last_answered, self._out_since = True, request, None
+    def note_reply(self, attempt: Attempt) -> None:
+        self.note_request(attempt.request)
+        self.has_worked, self._parked_s = True, 0.0
+        if attempt.error is None:
+            self._last_answered, self._replayed_at = attempt.request, -math.inf
 
     async def is_agents(self, request: Request, failures: Failures) -> bool:
         """False: ask again. Raises InfrastructureError if the run must be parked, or cannot go on."""
@@ -76,19 +87,22 @@ class Blame:
         ):
             advice = "Raise it, or set context_window= below it"
             raise self._lasting(f"the account's rate limit is below the model's window ({error}). {advice}")
-        if error.overflow and self.has_worked:  # At first, it may be the user's output cap that does not fit.
-            return True
         if error.may_pass:
             await self._rule_out_lasting(error, failures)
             return await self._crashes_the_provider(error, failures)
-        if failures.alike in (1, REFUSALS_AS_EVIDENCE - 1) and await self._ask_control():
+        needed = _OVERFLOWS_AS_EVIDENCE if error.overflow else REFUSALS_AS_EVIDENCE
+        if failures.alike in (1, needed - 1) and await self._ask_control():
             failures.alike = 0
             return False
         if error.status == 402:  # There is credit for one line, but not for this.
             if failures.waited_s >= min(self._patience_s / 2, _THROTTLE_S):
                 raise self._lasting(f"the account is out of credit ({error})")
             return False
-        if not (error.overflow or failures.alike >= REFUSALS_AS_EVIDENCE):
+        if failures.alike == needed - 1 and not (
+            error.sounds_like_overflow or await self._answers_previous()
+        ):
+            failures.alike = 0
+        if failures.alike < needed:
             return False
         if not self.has_worked and self._model.temperature is not None and "temperature" in str(error):
             raise self._lasting(f"this agent's requests cannot take a temperature ({error})")
@@ -141,8 +155,9 @@ class Blame:
         pause_s = max(pause_s, self._upstream.pause_s)
         # A refusal is settled within a few attempts, however little patience there is.
         is_settling = error and not error.may_pass and failures.alike == failures.count
-        is_spent = failures.waited_s + pause_s > self._patience_s or failures.paid >= _MAX_PAID_FAILURES
-        if isinstance(error, Silence) or (is_spent and not is_settling):
+        waited_s = 0.0 if is_settling else failures.waited_s
+        is_spent = waited_s + pause_s > self._within(self._patience_s, error)
+        if is_spent or isinstance(error, Silence) or failures.paid >= _MAX_PAID_FAILURES:
             self._was_parked_on_a_crash |= bool(error and error.status == 500)
             raise self.outage(error or self._upstream.pause_reason)
         return pause_s
@@ -154,21 +169,31 @@ class Blame:
     async def wait_for_provider(self) -> None:
         if self._control is None:
             return
-        self._out_since = min(self._out_since or clock.now(), self._upstream.down_since or clock.now())
-        provider, error = self._model.provider, None
-        has_answered = self.has_worked or self._upstream.has_answered
-        patience_s = provider.outage_patience_s or self._patience_s * (30 if has_answered else 1)
-        while clock.now() + self._upstream.pause_s - self._out_since <= patience_s:
-            if self._upstream.failure:
-                raise self._upstream.failure
-            error = await self._upstream.look_again(self._control)
+        upstream, error, began = self._upstream, None, clock.now() - self._parked_s
+        patience_s = self._model.provider.outage_patience_s or _PARKINGS_PER_OUTAGE * self._patience_s
+        while clock.now() + upstream.pause_s - began <= patience_s:
+            if upstream.failure:
+                raise upstream.failure
+            error = await upstream.look_again(self._control)
             if error is None or not (error.may_pass or await self._ask_control()):
+                # A provider that answers one line and nothing more uses patience up too.
+                self._parked_s = clock.now() - began + self._patience_s
                 return
-        why = error or (self._upstream.pause_reason if self._upstream.pause_s else "it answers only one line")
+            patience_s = self._within(patience_s, error)
+            began = min(began, upstream.down_since or began)  # Other runs' waiting counts.
+        why = error or (upstream.pause_reason if upstream.pause_s else "it answers only one line")
         raise self._lasting(
-            f"the provider is unavailable for longer than {self._settings}.outage_patience_s, "
-            f"{patience_s:g} s ({why}). Resume the sweep when it is back"
+            f"the provider stayed unavailable, and {patience_s:g} s is the longest that a run waits ({why}). "
+            f"Resume the sweep when it is back, or raise {self._settings}.outage_patience_s"
         )
+
+    @property
+    def _has_never_answered(self) -> bool:
+        return not (self.has_worked or self._upstream.has_answered)
+
+    def _within(self, patience_s: float, error: ProviderError | None) -> float:
+        is_doubtful = error and error.status in (500, 502) and self._has_never_answered
+        return min(patience_s, _FIRST_CRASHES_S) if is_doubtful else patience_s
 
     def _backoff_s(self, failures: Failures) -> float:
         assert failures.latest
@@ -208,8 +233,7 @@ class Blame:
             control = await self._upstream.control(self._control)
             if control and control.out_of_credit:
                 raise self._close_account(f"the account is out of credit ({error})")
-        is_new = not (self.has_worked or self._upstream.has_answered)
-        if isinstance(error, NoConnection) and is_new and has_lasted(_FIRST_CONTACT_S):
+        if isinstance(error, NoConnection) and self._has_never_answered and has_lasted(_FIRST_CONTACT_S):
             control = await self._upstream.control(self._control)
             if isinstance(control, NoConnection):
                 raise self._lasting(f"no model answers ({error}). Check {self._settings}.base_url")
@@ -224,10 +248,23 @@ class Blame:
         if not (error.status == 500 and has_lasted and failures.alike == failures.count):
             return False
         if failures.previous_was_answered is None and self._last_answered:
-            replayed = await self._upstream.send_briefly(self._last_answered, is_long=True)
-            failures.previous_was_answered = replayed.error is None
+            failures.previous_was_answered = await self._answers_previous()
             return False  # The provider may have just come back.
         return bool(failures.previous_was_answered)
+
+    async def _answers_previous(self) -> bool:
+        """True too if there is no previous request to try."""
+        if self._last_answered and clock.now() - self._replayed_at > _REPLAY_HOLDS_S:
+            if (await self._try(self._last_answered)).error:
+                return False
+            self._replayed_at = clock.now()
+        return True
+
+    async def _try(self, request: Request) -> Attempt:
+        attempt = await self._upstream.send_briefly(request, is_long=True)
+        if request is not self._control:
+            self._on_spend(attempt)
+        return attempt
 
     async def _is_for_its_size(self, request: Request, error: ProviderError) -> bool:
         """An agent compacts only if it hears of an overflow, and each provider has its own words for one."""
@@ -239,7 +276,7 @@ class Blame:
         if not self.has_worked or size <= max(self._upstream.reads_tokens, _SMALLEST_WINDOW):
             return False
         size += size // 4
-        probe = await self._upstream.send_briefly(padded(self._control, "the", size), is_long=True)
+        probe = await self._try(padded(self._control, "the", size))
         if probe.error is None:
             self._upstream.reads_tokens = size
         return probe.error is not None and probe.error.status == error.status
@@ -256,7 +293,7 @@ class Blame:
         """0: the provider refused it or gave no count. None: a fault leaves that open."""
         assert self._control
         request = padded(self._control, word, size) if size else self._control
-        attempt = await self._upstream.send_briefly(request, is_long=True)
+        attempt = await self._try(request)
         if tokens := attempt.reply.tokens():
             return tokens.prompt
         return None if attempt.error and attempt.error.may_pass else 0

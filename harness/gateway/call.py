@@ -88,7 +88,7 @@ class Call:
     async def _ask(self) -> Attempt:
         """A stall looks the same as deep thought. So silence starts a second attempt, and the first stays."""
         first = latest = self._start()
-        self.span.sent = first.began if self.held_by else self.span.began
+        self.span.sent = sent = first.began if self.held_by else self.span.began
         silences = 0
         while True:
             quiet_since = max(latest.began, *(attempt.heard_at for attempt in self.in_flight.values()))
@@ -107,8 +107,8 @@ class Call:
                     continue
                 if attempt is not first:
                     self.held_by, self.span.sent = first.error or _silence(first), attempt.began
-                elif silences:
-                    self.span.sent = first.began
+                else:
+                    self.span.sent = sent
                 return self._give_up(attempt)
 
     def _start(self) -> Attempt:

@@ -64,7 +64,7 @@ class ProviderError(Exception):
 
     @property
     def sounds_like_overflow(self) -> bool:
-        return bool(_LIKE_AN_OVERFLOW.search(self.text))
+        return self.overflow or bool(_LIKE_AN_OVERFLOW.search(self.text))
 
     @property
     def beyond_quota(self) -> int | None:

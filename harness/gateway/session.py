@@ -62,8 +62,8 @@ class Session:
         self.before_call: Callable[[], Awaitable[None]] | None = None
         self.incidents: list[str] = []  # this round's requests that were turned down, for the user to see
         self.slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
-        self._upstream, self._blame = upstream, Blame(model, upstream)
         self._meter = Meter(calls_file, record)
+        self._upstream, self._blame = upstream, Blame(model, upstream, self._meter.discard)
         self.translator = Translator(model, self._meter.log.kept)
         self._allow_web = allow_web
         self._limits = limits
@@ -241,7 +241,7 @@ class Session:
             call.span = Span()
             self._spans.append(call.span)
             attempt = await call.run()
-            self._blame.note_reply(call.request)
+            self._blame.note_reply(attempt)
             prompt = self._meter.charge(attempt, call.backoff_s)
             if (tokens := attempt.reply.tokens()) and self._meter.sizes.seems_cut(prompt, tokens.prompt):
                 await self._check_for_truncation(prompt, tokens.prompt)

@@ -121,7 +121,7 @@ async def test_a_full_context_is_compacted_and_the_work_goes_on(rig, protocol, w
 async def test_a_prompt_that_can_never_fit_ends_the_round(rig):
     agent = Agent(rig, "chat", {"context_window": 10})
     await agent.play("The task")
-    assert [seen.status for seen in rig.provider.requests if not seen.is_control] == [400]
+    assert [fault.words[:8] for fault in agent.run.faults if fault.passed_on] == ["HTTP 400"]
     assert agent.run.session.failure is None
 
 
@@ -162,7 +162,7 @@ async def test_odd_replies_are_answered_and_reasoning_goes_back(rig):
         if "connection check" in await request.text():
             return web.json_response({"choices": [{"message": {"content": "OK"}}]})
         bodies.append(await request.json())
-        message, reason = replies.pop(0) if replies[1:] else replies[0]
+        message, reason = replies[sum(sent["role"] == "assistant" for sent in bodies[-1]["messages"])]
         return web.json_response({"choices": [{"message": message, "finish_reason": reason}]})
 
     async with Listener(provider, 2**20) as server:

@@ -30,14 +30,16 @@ async def play(tmp_path, monkeypatch):
     monkeypatch.setenv(KEY_VARIABLE, KEY)
 
     async def one_round(replies, objection=lambda messages: None, history=()):
-        accepted = []
+        accepted, refused = [], []
 
         async def provider(request):
             messages = (await request.json())["messages"]
             if complaint := objection(messages):
+                refused.append(messages)
                 return web.json_response({"error": {"message": complaint}}, status=400)
             message = dict(DONE)
-            if messages[0]["role"] == "system":  # The gateway's own requests have none.
+            # The gateway's own requests have no system prompt, or are ones that were answered before.
+            if messages[0]["role"] == "system" and not (refused and messages in accepted[-1:]):
                 accepted.append(messages)
                 message = dict(replies.pop(0))
             reason = message.pop("finish_reason", "tool_calls" if "tool_calls" in message else "stop")

@@ -75,7 +75,9 @@ async def test_a_refused_key_is_an_error_that_does_not_show_the_key(rig, protoco
 @every_protocol
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 413, 422])
 async def test_what_the_agents_request_provokes_goes_back_to_it_without_the_key(rig, protocol, status):
-    run = rig.open({"turns": [{"status": status, "text": "I do not like this request"}]})
+    run = rig.open(
+        {"turns": [{"status": status, "text": "I do not like this request"}]}, provider={"patience_s": 0.2}
+    )
     answer = await run.post(protocol)
     await run.session.end_round()
     assert answer[0] == status
@@ -120,12 +122,13 @@ async def test_hanging_up_on_a_call_that_is_held_up_parks_the_run_at_once(rig, s
 
 
 @pytest.mark.parametrize("status", [400, 429, 500])
-async def test_a_context_overflow_goes_straight_back(rig, status):
+async def test_an_overflow_goes_back_as_the_agents_format_words_one(rig, status):
     overflow = {"status": status, "text": "the request exceeds the available context size"}
     run = rig.open({"scenes": [{"prompt": "long", "turns": [overflow]}]})
-    assert [(await run.post(say=text))[0] for text in ("long", "short", "long")] == [status, 200, status]
-    assert [seen.is_control for seen in rig.provider.requests] == [False, True, False, False]
-    assert run.session.failure is None
+    answers = [await run.post(say=text) for text in ("long", "short", "long")]
+    assert [status for status, _ in answers] == [400, 200, 400]
+    assert "context_length_exceeded" in answers[2][1]
+    assert (run.session.failure, run.discarded) == (None, [])
 
 
 async def test_an_output_cap_beyond_the_window_is_an_error(rig):
@@ -320,5 +323,8 @@ async def test_an_accounts_quota_is_not_the_models_window(rig, status, window, i
     text = "Request too large for m in organization o on tokens per min (TPM): Limit 30000, Requested 31000."
     script = {"scenes": [{"prompt": "long", "turns": [{"status": status, "text": text}]}]}
     run = rig.open(script, context_window=window)
-    assert [(await run.post(say=say))[0] for say in ("short", "long")] == [200, 402 if is_error else status]
+    assert [(await run.post(say=say))[0] for say in ("short", "long")] == [
+        200,
+        402 if is_error else 413 if status == 413 else 400,
+    ]
     assert ("rate limit" in str(run.session.failure)) == is_error

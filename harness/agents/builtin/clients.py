@@ -117,6 +117,8 @@ class Client:
             async for event in events:
                 if event.type == "response.completed" or event.type == "response.incomplete":
                     reply = event.response
+                elif event.type == "response.failed":  # how this format reports an overflow
+                    raise ProviderError(400, event.response.to_json(warnings=False))
         if reply is None:
             raise Broken
         calls: list[ToolCall] = []
