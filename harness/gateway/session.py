@@ -226,6 +226,8 @@ class Session:
         assert call.held_by
         if not call.has_listener:
             self._leave(call)
+            if not (self.failure or self.cut_by or self.cancelled):
+                return  # It goes on until it is known whose fault the refusal is.
         self._check_budget()
         # The agent's other processes work on while it waits, so a round cannot wait without end.
         timeout_s = self._limits.timeout_s or float("inf")
@@ -245,8 +247,8 @@ class Session:
             prompt = self._meter.charge(attempt, call.backoff_s)
             if (tokens := attempt.reply.tokens()) and self._meter.sizes.seems_cut(prompt, tokens.prompt):
                 await self._check_for_truncation(prompt, tokens.prompt)
-            if not call.has_listener:
-                self._leave(call)
+            if call.held_by and not (call.has_listener or attempt.error):
+                self._let_down(call.held_by)
             return attempt
         except Refused:
             raise
@@ -281,7 +283,7 @@ class Session:
     def _leave(self, call: Call) -> None:
         """The agent no longer waits for this call."""
         call.has_listener = False
-        if call.held_by:
+        if call.held_by and call.held_by.may_pass:
             self._let_down(call.held_by)
 
     def _let_down(self, error: ProviderError) -> None:

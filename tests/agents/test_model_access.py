@@ -167,6 +167,23 @@ def test_the_key_is_nowhere(harness, hosted, tmp_path, monkeypatch):
     assert_nowhere(hosted.key, sweep)
 
 
+def test_a_credential_in_a_header_or_a_query_is_sent_and_is_nowhere_else(play, harness, hosted, monkeypatch):
+    secret = "made-up-0123456789"
+    for name in ("HARNESS_MOCK_X_TOKEN", "HARNESS_MOCK_SIG"):
+        monkeypatch.setenv(name, "")  # so that they are gone after the test
+    settings = [
+        f"providers.mock.headers.X-Token={secret}",
+        f"providers.mock.base_url={hosted.server.base_url}?sig={secret}",
+    ]
+    model = hosted.model(turns=[{"status": 400, "text": f"Who is {secret}?"}])
+    sweep = play(
+        with_ask("ask"), *model, *settings, "providers.mock.patience_s=1", "limits.max_continuations=0"
+    )
+    assert hosted.calls[0].headers["x-token"] == secret
+    assert "Who is [key]?" in sweep.log()
+    assert_nowhere(secret, sweep)
+
+
 def test_a_refused_key_stops_that_models_runs_at_once_and_no_others(harness, hosted, tmp_path, monkeypatch):
     monkeypatch.setenv("WRONG_KEY", wrong := "made-up-and-wrong-0123456789")
     bad, good = hosted.model(provider="bad")[1:], hosted.model()[1:]

@@ -169,6 +169,16 @@ async def test_time_that_ran_out_during_a_stall_is_given_back(faulty, faults, is
     assert (bool(run.session.failure), run.session.backoff_s >= 0.2) == (is_parked, is_parked)
 
 
+@pytest.mark.parametrize(("refusals", "is_parked"), [(2, True), (50, False)])
+async def test_hanging_up_on_a_refusal_parks_the_run_only_if_it_passes(faulty, refusals, is_parked):
+    run = faulty([Fault("refusal", 400)] * refusals, provider={"patience_s": 2})
+    posting = asyncio.create_task(run.post())
+    await until(lambda: run.faults)
+    posting.cancel()
+    await run.session.end_round()
+    assert (bool(run.session.failure), run.session.backoff_s > 0) == (is_parked, is_parked)
+
+
 @every_protocol
 @streamed_or_not
 async def test_the_official_clients_overlook_keep_alives(faulty, monkeypatch, protocol, stream):

@@ -1,0 +1,76 @@
+"""Random faults of a provider, through whole runs: a model that always solves its task never scores 0."""
+
+import pytest
+import yaml
+from gateway.faulty_provider import Fault, FaultyProvider, random_faults
+from support import write_files, write_task
+
+# The built-in agent speaks the other three formats. This one gives up at the first thing that is amiss.
+GEMINI_AGENT = """\
+    #!/usr/bin/env python3
+    import json, os, urllib.request
+    url = os.environ["GOOGLE_GEMINI_BASE_URL"] + "/v1beta/models/m:streamGenerateContent?alt=sse"
+    body = json.dumps({"contents": [{"role": "user", "parts": [{"text": "Go"}]}]}).encode()
+    events = [json.loads(line[5:]) for line in urllib.request.urlopen(url, body) if line.strip()]
+    parts = [part for event in events for part in event["candidates"][0]["content"]["parts"]]
+    if "".join(part["text"] for part in parts) == "SOLVED":
+        open("done", "w")
+"""
+LIMITS = {"max_turns": 4, "max_tokens": 480, "max_cost_usd": 100, "timeout_s": 120, "max_continuations": 0}
+
+
+@pytest.fixture
+def faulty(tmp_path):
+    (folder := tmp_path / "scripts").mkdir()
+    with FaultyProvider(folder).in_thread() as server:
+
+        def model(name, faults, **script):
+            (folder / f"{name}.yaml").write_text(yaml.safe_dump(script))
+            server.faults[name].extend(faults)
+            return f"local/{name}"
+
+        server.model = model
+        yield server
+
+
+@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 12), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("protocol", ["chat", "responses", "messages", "gemini"])
+def test_a_solving_model_passes_within_its_limits(harness, faulty, tmp_path, protocol, seeds):
+    turns = [{"text": "SOLVED"}] if protocol == "gemini" else [{"shell": "touch done"}]
+    models = [faulty.model(f"m{seed}", random_faults(f"{protocol}{seed}", 2), turns=turns) for seed in seeds]
+    write_files(tmp_path, {"agent.py": GEMINI_AGENT})
+    agent = ["agent=script", "agent.script=agent.py"] if protocol == "gemini" else ["agent=builtin"]
+    provider = {
+        "base_url": faulty.base_url,
+        "protocols": [protocol],
+        "patience_s": 0.5,
+        "outage_patience_s": 600,
+    }
+    sweep = harness(
+        *("run", "-m", f"tasks={write_task(tmp_path / 'task')}", *agent, f"model={','.join(models)}"),
+        *(f"providers.local.{key}={value}" for key, value in provider.items()),
+        *(f"limits.{key}={value}" for key, value in LIMITS.items()),
+        *("price={input:1,output:1}", "concurrency=4"),
+    )
+    rows = sweep.outcomes
+    assert [row for row in rows if row["status"] not in ("passed", "error")] == []
+    assert sum(row["status"] == "passed" for row in rows) >= 0.8 * len(seeds), [row["error"] for row in rows]
+    assert all(row["turns"] <= 4 and row["budget_tokens"] <= 480 and not row["refusals"] for row in rows)
+    assert sum(row["retries"] for row in rows) == len(sweep.events("faulted")) > 0
+
+
+def test_faults_are_counted_and_their_words_are_kept(harness, faulty, tmp_path):
+    faults = [Fault("empty"), Fault("status", 503, "Gremlins"), None]
+    model = faulty.model("m", faults, turns=[{"shell": "touch done"}])
+    settings = [f"model={model}", f"providers.local.base_url={faulty.base_url}", "price={input:1,output:1}"]
+    sweep = harness("run", f"tasks={write_task(tmp_path / 'task')}", *settings)
+    row = sweep.outcome
+    assert [row[name] for name in ("score", "turns", "retries", "empty_replies", "refusals")] == [
+        1,
+        2,
+        2,
+        1,
+        0,
+    ]
+    assert sweep.events("faulted")[1]["words"] == "HTTP 503: Gremlins"
+    assert (row["cost_usd"], row["interrupted_cost_usd"]) == pytest.approx((240e-6, 120e-6))
