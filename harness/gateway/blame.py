@@ -26,7 +26,7 @@ _OVERFLOWS_AS_EVIDENCE = 3
 _CONTROLS_AS_EVIDENCE = 3
 _MAX_PAID_FAILURES = 8  # of one call, before its run is parked
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 20.0
-_THROTTLE_S = 90.0  # Some word a limit per minute as others do an empty account. Only time tells them apart.
+THROTTLE_S = 90.0  # Some word a limit per minute as others do an empty account. Only time tells them apart.
 _FEWEST_CHARACTERS_PER_TOKEN = 3  # in ordinary text
 _SMALLEST_WINDOW = 500
 _REPLAY_HOLDS_S = 30.0
@@ -66,6 +66,7 @@ class Blame:
         self._replayed_at = -math.inf  # when that was last answered again
         self._parked_s = 0.0  # since the run's last reply
         self._was_parked_on_a_crash = False
+        self._short_of_credit_since = math.inf
 
     def note_request(self, request: Request) -> None:
         """Control requests keep to the format that has worked, so that trying another proves nothing."""
@@ -74,7 +75,7 @@ class Blame:
 
     def note_reply(self, attempt: Attempt) -> None:
         self.note_request(attempt.request)
-        self.has_worked, self._parked_s = True, 0.0
+        self.has_worked, self._parked_s, self._short_of_credit_since = True, 0.0, math.inf
         if attempt.error is None:
             self._last_answered, self._replayed_at = attempt.request, -math.inf
 
@@ -95,7 +96,7 @@ class Blame:
             failures.alike = 0
             return False
         if error.status == 402:  # There is credit for one line, but not for this.
-            if failures.waited_s >= min(self._patience_s / 2, _THROTTLE_S):
+            if failures.waited_s >= THROTTLE_S:
                 raise self._lasting(f"the account is out of credit ({error})")
             return False
         if failures.alike == needed - 1 and not (
@@ -154,7 +155,9 @@ class Blame:
                 self._upstream.pause(pause_s, error)
         pause_s = max(pause_s, self._upstream.pause_s)
         # A refusal is settled within a few attempts, however little patience there is.
-        is_settling = error and not error.may_pass and failures.alike == failures.count
+        is_settling = (
+            error and not (error.may_pass or error.status == 402) and failures.alike == failures.count
+        )
         waited_s = 0.0 if is_settling else failures.waited_s
         is_spent = waited_s + pause_s > self._within(self._patience_s, error)
         if is_spent or isinstance(error, Silence) or failures.paid >= _MAX_PAID_FAILURES:
@@ -174,7 +177,7 @@ class Blame:
         while clock.now() + upstream.pause_s - began <= patience_s:
             if upstream.failure:
                 raise upstream.failure
-            error = await upstream.look_again(self._control)
+            self._watch_credit(error := await upstream.look_again(self._control))
             if error is None or not (error.may_pass or await self._ask_control()):
                 # A provider that answers one line and nothing more uses patience up too.
                 self._parked_s = clock.now() - began + self._patience_s
@@ -225,18 +228,21 @@ class Blame:
     async def _rule_out_lasting(self, error: ProviderError, failures: Failures) -> None:
         """Two faults look as if they may pass, and do not."""
         assert self._control
-
-        def has_lasted(seconds: float) -> bool:
-            return failures.waited_s >= min(self._patience_s / 2, seconds)
-
-        if error.out_of_credit and not error.retry_after_s and has_lasted(_THROTTLE_S):
-            control = await self._upstream.control(self._control)
-            if control and control.out_of_credit:
-                raise self._close_account(f"the account is out of credit ({error})")
-        if isinstance(error, NoConnection) and self._has_never_answered and has_lasted(_FIRST_CONTACT_S):
+        if error.out_of_credit and (failures.alike == 1 or failures.waited_s >= THROTTLE_S):
+            self._watch_credit(await self._upstream.control(self._control))
+        has_lasted = failures.waited_s >= min(self._patience_s / 2, _FIRST_CONTACT_S)
+        if isinstance(error, NoConnection) and self._has_never_answered and has_lasted:
             control = await self._upstream.control(self._control)
             if isinstance(control, NoConnection):
                 raise self._lasting(f"no model answers ({error}). Check {self._settings}.base_url")
+
+    def _watch_credit(self, control: ProviderError | None) -> None:
+        if not (control and control.out_of_credit) or control.retry_after_s:
+            self._short_of_credit_since = math.inf
+            return
+        self._short_of_credit_since = min(self._short_of_credit_since, clock.now())
+        if clock.now() - self._short_of_credit_since >= THROTTLE_S:
+            raise self._close_account(f"the account is out of credit ({control})")
 
     async def _crashes_the_provider(self, error: ProviderError, failures: Failures) -> bool:
         """Some servers answer 500 to a conversation that they cannot parse.

@@ -33,7 +33,7 @@ def faulty(tmp_path):
         yield server
 
 
-@pytest.mark.parametrize("seeds", [range(2), pytest.param(range(2, 12), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 12), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("protocol", ["chat", "responses", "messages", "gemini"])
 def test_a_solving_model_passes_within_its_limits(harness, faulty, tmp_path, protocol, seeds):
     turns = [{"text": "SOLVED"}] if protocol == "gemini" else [{"shell": "touch done"}]

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.budget import Used
+from harness.gateway import blame
 from harness.gateway.backoff import Span, held_up_s
 from harness.gateway.provider_error import ProviderError
 
@@ -242,11 +243,14 @@ async def test_an_agent_cannot_make_an_error_by_having_its_words_echoed(rig, wor
         (401, {"message": "Incorrect API key provided: q7Zr*********6789."}, "refused the key"),
     ],
 )
-async def test_each_providers_way_of_closing_an_account(rig, status, error, named):
+async def test_each_providers_way_of_closing_an_account(rig, monkeypatch, status, error, named):
+    monkeypatch.setattr(blame, "THROTTLE_S", 0.2)
+
     async def closed(_):
         return web.json_response({"error": error}, status=status)
 
     async with serving(closed) as provider:
+        provider["patience_s"] = 30
         run = rig.open(provider=provider)
         await run.post()
         assert named in str(rig.open(provider=provider).session.failure)

@@ -129,7 +129,7 @@ async def test_an_outage_that_spares_the_control_request_is_never_the_agents(fau
 
 async def test_a_throttle_that_sounds_like_an_empty_account_is_waited_out(faulty):
     words = "insufficient_quota: You exceeded your current quota"
-    run = faulty([Fault("status", 429, words, spares_control=False)] * 3)
+    run = faulty([Fault("status", 429, words, spares_control=False)] * 4)
     assert ((await run.post())[0], run.session.failure) == (200, None)
     assert run.faults[0].words == f"HTTP 429: {words}"
 
