@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from harness.budget import Limits
 from harness.models import Model, Price
-from harness.wire.base import Reply, Tokens, mapping
+from harness.wire.base import Reply, mapping
+from harness.wire.conversation import Tokens
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo

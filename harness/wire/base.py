@@ -7,10 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from harness.models import Model, Protocol
-from harness.wire.conversation import Media
-from harness.wire.conversation import Message as Message
-from harness.wire.conversation import Tokens as Tokens
-from harness.wire.conversation import ToolCall as ToolCall
+from harness.wire.conversation import Media, Message, Tokens
 
 Json = dict[str, Any]
 
@@ -206,7 +203,9 @@ def mapping(value: object) -> Json:
 
 
 def mappings(value: object) -> list[Json]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return [value] if isinstance(value, dict) else []
 
 
 def string(value: object) -> str:

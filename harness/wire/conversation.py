@@ -58,6 +58,8 @@ class Message:
 
     @classmethod
     def of(cls, role: str, parts: list[str | Media], separator: str = "\n") -> "Message":
+        if len(parts) == 1 and isinstance(parts[0], str):
+            return cls(role, parts[0])
         has_media = any(isinstance(part, Media) for part in parts)
         return cls(role, separator.join(map(str, parts)), parts=parts if has_media else [])
 

@@ -77,7 +77,8 @@ class Gemini(base.Format):
             access.keep_fields(camel_case(tool), _CLIENT_TOOLS, on_web=_WEB_TOOLS)
         base.put(body, "tools", [tool for tool in tools if tool] or None)
         for part in base.objects([body.get("contents"), body.get("systemInstruction")], ("args", "response")):
-            uri = camel_case(part).get("fileUri")
+            if not (uri := camel_case(part).get("fileUri")):
+                continue
             if re.search(r"^(?!https?://)|googleapis\.com", str(uri)):
                 access.check_stored(uri)
             access.check_url(uri)
@@ -134,7 +135,7 @@ def _message(role: str, parts: list[Json]) -> Message:
             reasoning += string(part.get("text"))
         elif said := string(part.get("text")) or _media(part):
             content.append(said)
-        for call in mappings(part.get("functionCall")):
+        if call := mapping(part.get("functionCall")):
             arguments = json_bytes(mapping(call.get("args"))).decode()
             calls.append(ToolCall(string(call.get("id")), string(call.get("name")), arguments))
     message = Message.of(role, content, "" if role == "assistant" else "\n")  # a stream cuts a reply anywhere
@@ -162,6 +163,8 @@ def _result(result: Json) -> Message:
 
 
 def camel_case(fields: Json) -> Json:
+    if "_" not in "".join(fields):
+        return fields
     for key in [key for key in fields if "_" in key]:
         fields[re.sub(r"_(.)", lambda match: match[1].upper(), key)] = fields.pop(key)
     return fields

@@ -45,7 +45,7 @@ class ResponsesReply(base.Reply):
 
     def _read_item(self, item: Json, *, streamed: bool) -> None:
         self.ids.add(string(item.get("id")))
-        self.message.native.append(item)
+        self.message.native.append({key: value for key, value in item.items() if value is not None})
         self.web_searches += item.get("type") == "web_search_call"
         if part := _message(item):
             self.message.text += "" if streamed else part.text
@@ -73,8 +73,9 @@ class Responses(base.Format):
         mapping(body.get("reasoning")).pop("mode", None)  # chooses a dearer kind of the model
         _restrict_tools(body, access)
         for item in mappings(body.get("input")):
-            _restrict_tools(item, access)
-            is_whole = any(item.get(key) for key in ("encrypted_content", "role", "call_id", "tools"))
+            if "tools" in item:
+                _restrict_tools(item, access)
+            is_whole = any(map(item.get, ("call_id", "role", "encrypted_content", "tools")))
             if item.get("type") == "item_reference" or not is_whole:
                 access.check_stored(item.get("id"))  # the provider would look it up
         base.restrict_openai_parts(body, body.get("input"), access)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from contextlib import suppress
 from typing import Any
 
 import pydantic_core
@@ -43,8 +42,10 @@ def event_bytes(event: dict[str, Any]) -> bytes:
 def json_object(text: bytes | str) -> dict[str, Any] | None:
     # The first is twice as fast on a long history, but refuses half a surrogate pair, which agents do send.
     for parse in (pydantic_core.from_json, json.loads):
-        with suppress(ValueError, TypeError, RecursionError):
+        try:
             return value if isinstance(value := parse(text), dict) else None
+        except (ValueError, TypeError, RecursionError):
+            continue
     return None
 
 

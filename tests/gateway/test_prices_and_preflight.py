@@ -9,8 +9,8 @@ from harness.errors import BadInput
 from harness.gateway.preflight import check_model
 from harness.gateway.prices import has_price, most_cost, tariff_of
 from harness.models import Model, Provider
-from harness.wire.base import Tokens
 from harness.wire.chat import ChatReply
+from harness.wire.conversation import Tokens
 from harness.wire.messages import MessagesReply
 
 PROVIDERS = yaml.safe_load((Path(__file__).parents[2] / "configs/providers.yaml").read_text())["providers"]

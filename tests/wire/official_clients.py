@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from google.genai import types as gemini
 
-SYSTEM = "You work in a shell."
+SYSTEM = "Answer with a <tool_call> until you have its result."  # which a very small model needs to hear
 DESCRIPTION = "Runs a shell command."
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 PNG = bytes(range(240, 256)) * 3  # whose base64 has the characters in which the two alphabets differ

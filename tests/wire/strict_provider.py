@@ -14,7 +14,6 @@ from typing import Annotated, Any, Literal, NotRequired, Required, Union, get_ar
 
 from anthropic._types import SequenceNotStr as AnthropicSequence
 from anthropic.types import message_create_params
-from anthropic.types.beta import message_create_params as beta_message_create_params
 from google.genai import types as gemini_types
 from openai._types import SequenceNotStr as OpenAISequence
 from openai.types.chat import completion_create_params
@@ -53,7 +52,16 @@ def fit(value, hint, place="body"):
                 return fit(value, choice, place)
             except Misfit as misfit:
                 misfits.append(str(misfit))
-        raise Misfit(max(misfits, key=lambda text: ("not one of" not in text, text.index(":"))))
+        raise Misfit(
+            max(
+                misfits,
+                key=lambda text: (
+                    "not one of" not in text,
+                    text.partition(":")[0].count("."),
+                    "Extra" in text,
+                ),
+            )
+        )
     elif origin is Literal:
         demand(value in inner, f"{place}: not one of {inner}")
     elif origin in LISTS:
@@ -84,7 +92,7 @@ def check_functions(body, functions, schema_key):
         demand(schema.get("type") == "object" and "properties" in schema, "tools: not an object's schema")
         demand(not schema.keys() & {"anyOf", "oneOf", "allOf"}, "tools: a combination at the top level")
     for key in body.keys() & {"tool_choice", "parallel_tool_calls"}:
-        demand(body.get("tools"), f"'{key}' is only allowed when 'tools' are specified")
+        demand(body.get("tools") or "input" in body, f"'{key}' is only allowed when 'tools' are specified")
 
 
 def check_arguments(text):
@@ -96,9 +104,6 @@ def check_arguments(text):
 
 def check_chat(seen, reasoning_of):
     body, messages = seen.body, seen.body["messages"]
-    # DeepSeek's field, which it demands back.
-    plain = [without(message, "reasoning_content") for message in messages]
-    fit(without(body, "stream") | {"messages": plain}, completion_create_params.CompletionCreateParamsBase)
     check_functions(body, [tool["function"] for tool in body.get("tools", [])], "parameters")
     demand(body.get("stream") or "stream_options" not in body, "stream_options needs stream")
     # What chat templates demand.
@@ -124,7 +129,6 @@ def check_chat(seen, reasoning_of):
 
 def check_responses(seen, reasoning_of):
     body, items = seen.body, seen.body["input"]
-    fit(without(body, "stream"), response_create_params.ResponseCreateParamsBase)
     check_functions(
         body, [tool for tool in body.get("tools", []) if tool["type"] == "function"], "parameters"
     )
@@ -148,10 +152,8 @@ def check_responses(seen, reasoning_of):
 
 
 def check_messages(seen, reasoning_of):
-    body, is_beta = seen.body, "anthropic-beta" in seen.headers
-    params = beta_message_create_params if is_beta else message_create_params
+    body = seen.body
     demand("anthropic-version" in seen.headers, "anthropic-version: header is required")
-    fit(without(body, "stream"), params.MessageCreateParamsBase)
     check_functions(body, [tool for tool in body.get("tools", []) if "input_schema" in tool], "input_schema")
     demand(json.dumps(body).count('"cache_control": {') <= 4, "A maximum of 4 blocks with cache_control")
     thinking = body.get("thinking", {})
@@ -198,13 +200,25 @@ GEMINI_FIELDS = {
 }
 
 
+def check_types(protocol, body):
+    body = without(body, "stream")
+    if protocol == "chat":  # DeepSeek has this field too, and demands it back.
+        messages = [without(message, "reasoning_content") for message in body["messages"]]
+        fit(body | {"messages": messages}, completion_create_params.CompletionCreateParamsBase)
+    elif protocol == "responses":
+        fit(body, response_create_params.ResponseCreateParamsBase)
+    elif protocol == "messages":
+        fit(body, message_create_params.MessageCreateParamsBase)
+    else:
+        for key, value in body.items():
+            demand(key in GEMINI_FIELDS, f"Unknown name {key}")
+            try:
+                TypeAdapter(GEMINI_FIELDS[key]).validate_json(json.dumps(value))
+            except ValidationError as error:
+                raise Misfit(str(error)) from None
+
+
 def check_gemini(seen, reasoning_of):
-    for key, value in seen.body.items():
-        demand(key in GEMINI_FIELDS, f"Unknown name {key}")
-        try:
-            TypeAdapter(GEMINI_FIELDS[key]).validate_json(json.dumps(value))
-        except ValidationError as error:
-            raise Misfit(str(error)) from None
     calls = []
     for content in [*seen.body["contents"], {"parts": [{}]}]:
         demand(parts := content["parts"], "contents.parts must not be empty")
@@ -229,11 +243,16 @@ class StrictProvider(ScriptedProvider):
     def __init__(self, *arguments, **keywords):
         super().__init__(*arguments, **keywords)
         self.refusals = []
+        self.checks_types = (
+            True  # which are narrower than the services, so agents' own requests can miss them
+        )
         self.quirk = lambda seen: None  # may raise Failure, as one model among many would
         self.reasoning_of = {}  # by the id of the call that it led to
 
     def choose(self, name, seen):
         try:
+            if self.checks_types:
+                check_types(seen.protocol, seen.body)
             CHECKS[seen.protocol](seen, self.reasoning_of)
         except Misfit as misfit:
             self.refusals.append(str(misfit))

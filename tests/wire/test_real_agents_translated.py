@@ -36,6 +36,7 @@ def hosted(tmp_path, monkeypatch):
 @pytest.fixture
 def run(harness, hosted, tmp_path):
     def play(agent, protocol, *settings, name="m", **script):
+        hosted.server.checks_types = protocol not in formats_of(agent)
         model = hosted.model(name, protocols=protocol, **script)
         sweep = harness(
             "run", f"tasks={write_task(tmp_path / 'task', gates=GATES)}", *choose(agent), *model, *settings
@@ -82,13 +83,14 @@ def test_it_fails_a_gate_repairs_and_passes_with_exact_counts(agent, protocol, r
 )
 def test_an_overflow_makes_it_compact(agent, protocol, run, hosted):
     def overflow(seen):
-        if "line-5" in said(seen, "tool") and "summar" not in seen.history[-1].text.lower():
+        results = sum(each.role == "tool" for each in seen.history)
+        if results >= 6 and "summar" not in seen.history[-1].text.lower():
             raise Failure(400, "the request exceeds the available context size")
 
     hosted.server.quirk = overflow
     turns = [{"shell": f"yes line-$(({number} * 1)) | head -c 3000"} for number in range(6)]
     scenes = [
-        {"prompt": "THE-NOTES", "turns": [{"shell": "touch done"}]},
+        {"prompt": "THE-NOTES", "turns": [{"shell": "touch done"}] * 2},
         {"prompt": "summar", "turns": [{"text": "<summary>THE-NOTES</summary>"}]},
     ]
     run(agent, protocol, "limits.max_continuations=2", scenes=scenes, turns=turns)

@@ -165,14 +165,23 @@ async def test_the_users_settings_replace_the_agents(rig, agent):
     } == expected
 
 
-async def test_an_option_that_the_model_refuses_is_left_out_from_then_on(rig):
+async def test_an_option_that_the_model_refuses_twice_is_left_out_from_then_on(rig):
     run = on(rig, "chat")
     refuse(rig, "Unsupported parameter: 'reasoning_effort'", lambda seen: "reasoning_effort" in seen.body)
     talk = await first_exchange(run, "messages", output_config={"effort": "high"})
     await talk.ask()
-    sent = [(seen.status, seen.body["max_tokens"]) for seen in rig.provider.requests]
-    assert sent == [(400, 16000), (200, 16000), (200, 16000)]
-    assert run.folder.calls.read_text().count("refused reasoning") == 2
+    talk.say("Again.")
+    await talk.ask()
+    assert [seen.status for seen in rig.provider.requests] == [400, 200, 400, 200, 200]
+    assert rig.last_body["max_tokens"] == 16000
+    assert run.folder.calls.read_text().count("refused reasoning") == 3
+
+
+async def test_a_passing_refusal_that_only_links_to_a_guide_costs_no_option(rig):
+    words = "Your prompt was flagged. See the documentation at https://example.com/guides/reasoning#advice"
+    refuse(rig, words, lambda seen: len(rig.provider.requests) == 1)
+    await first_exchange(on(rig, "chat"), "messages", output_config={"effort": "high"})
+    assert rig.last_body["reasoning_effort"] == "high" and PNG_BASE64 in json.dumps(rig.last_body)
 
 
 async def test_a_setting_of_the_users_is_never_left_out(rig):
@@ -187,7 +196,7 @@ async def test_a_setting_of_the_users_is_never_left_out(rig):
 async def test_an_output_cap_is_halved_until_claude_takes_it(rig):
     refuse(rig, "max_tokens: too many for this model", lambda seen: seen.body["max_tokens"] > 8192)
     await (await first_exchange(on(rig, "messages"), "responses")).ask()
-    assert [seen.body["max_tokens"] for seen in rig.provider.requests] == [32000, 16000, 8000, 8000]
+    assert [seen.body["max_tokens"] for seen in rig.provider.requests] == [32000, 16000, 8000] * 2
 
 
 async def test_an_output_cap_that_does_not_fit_the_window_is_no_overflow(rig):

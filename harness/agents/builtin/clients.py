@@ -15,7 +15,8 @@ from harness.agents.builtin.settings import BuiltinSettings
 from harness.agents.builtin.tools import Tool, read_arguments, read_name
 from harness.gateway.provider_error import ProviderError
 from harness.models import Model, Protocol
-from harness.wire.base import Json, ToolCall, mapping, mappings, string, text_of
+from harness.wire.base import Json, mapping, mappings, string, text_of
+from harness.wire.conversation import ToolCall
 from harness.wire.sse import json_object
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ from harness.agents.builtin.tools import USAGE, Shell, Tool, bash_tool, holds_a_
 from harness.gateway.prices import context_window
 from harness.gateway.provider_error import ProviderError
 from harness.models import Model
-from harness.wire.base import ToolCall
+from harness.wire.conversation import ToolCall
 
 _MISHAPS_IN_A_ROW = 3  # broken, cut-off or unparsed replies
 _NOT_RUN = "This command was not run: the round ended first."

@@ -11,7 +11,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from harness.wire.base import ToolCall
+from harness.wire.conversation import ToolCall
 
 HistoryItem = dict[str, Any]
 CHARACTERS_PER_TOKEN = 3  # on the safe side for code

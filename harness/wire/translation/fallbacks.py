@@ -15,7 +15,7 @@ EARLIER_REASONING = "earlier reasoning"
 # The words by which a refusal names each thing, with the more particular first.
 _NAMED_BY = {
     EARLIER_REASONING: r"signature|thinking.{0,3}block|encrypted.content|reasoning_(content|details)|\brs_",
-    MEDIA: r"image|vision|multi-?modal|\bpdf\b|document|file_data",
+    MEDIA: r"image|multi-?modal|\b(vision|pdf|documents?|file_data)\b",
     "temperature": r"temperature",
     "top_p": r"top_?p",
     "tool_choice": r"tool.?choice",
@@ -30,6 +30,7 @@ _LEAST_OUTPUT_TOKENS = 2000
 
 
 def named_in(refusal: str) -> list[str]:
+    refusal = re.sub(r'https?:[^\s"]*', "", refusal)  # a link to a guide on reasoning names nothing
     return [name for name, pattern in _NAMED_BY.items() if re.search(pattern, refusal, re.IGNORECASE)]
 
 

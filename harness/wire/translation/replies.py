@@ -48,13 +48,14 @@ def restore(messages: list[Message], kept: dict[str, KeptReply], refused: Contai
             known = None
         if key in refused:
             reply.reasoning = ""
-        elif known and known.text.split() == reply.text.split():
+        elif known and known.text.strip() == reply.text.strip():
             reply.native = known.native
             restored.add(key)
         for place, call in enumerate(reply.tool_calls):
-            own = known.call_ids[place] if known else ""
-            choices = (own, call.id if CALL_ID.fullmatch(call.id) else "", f"call_{index}_{place}")
-            call.id = next((choice for choice in choices if choice and choice not in used_ids), choices[-1])
+            if known and (own := known.call_ids[place]) and own not in used_ids:
+                call.id = own
+            elif call.id in used_ids or not CALL_ID.fullmatch(call.id):
+                call.id = f"call_{index}_{place}"
             messages[index + 1 + place].answers = call.id
             used_ids.add(call.id)
     return restored

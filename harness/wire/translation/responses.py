@@ -189,8 +189,8 @@ def _sendable(native: list[Json]) -> list[Json]:
         if (kind := item.get("type")) == "reasoning":
             if item is native[-1] or not (item.get("encrypted_content") or item.get("content")):
                 return []
-            item = item | {"status": None}  # OpenAI's types allow it, but its servers refuse it
+            item = {key: value for key, value in item.items() if key != "status"}  # which OpenAI refuses here
         elif kind not in ("message", "function_call"):
             return []
-        items.append(known(**item))
+        items.append(item)
     return items

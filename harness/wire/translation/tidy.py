@@ -5,10 +5,10 @@ and then by at most one user's message. The last message is not a reply.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby, takewhile
 
-from harness.wire.conversation import Media, Message
+from harness.wire.conversation import Media, Message, ToolCall
 from harness.wire.translation.tools import as_function_call
 
 CALL_ID = re.compile(r"[\w-]{1,40}", re.ASCII)  # what every provider and agent takes
@@ -21,30 +21,25 @@ def tidy(history: list[Message], *, media: bool) -> tuple[str, list[Message]]:
     """The system prompt and the messages, which are new objects. Calls keep the ids that they had."""
     opening = list(takewhile(lambda message: message.role == "system", history))
     system = _BILLING_NOTE.sub("", "\n\n".join(message.text for message in opening))
-    spoken = (
-        message
-        for message in history[len(opening) :]
-        if message.role != "assistant" or message.tool_calls or message.text.strip() or message.reasoning
-    )
     messages: list[Message] = []
     heard: list[Message] = []
     reply = Message("assistant")  # stands before the first prompt, and is dropped at the end
-    for is_reply, group in groupby(spoken, lambda message: message.role == "assistant"):
+    for is_reply, group in groupby(history[len(opening) :], lambda message: message.role == "assistant"):
         if not is_reply:
             heard += group
-        elif (joined := _joined(list(group))).tool_calls or joined.text.strip():
+        elif (joined := _joined(group)).tool_calls or joined.text.strip():
             messages += _exchange(reply, heard, media)
             reply, heard = joined, []
     return system, [*messages, *_exchange(reply, heard, media)][1:]
 
 
-def _joined(pieces: list[Message]) -> Message:
-    return Message(
-        "assistant",
-        "\n".join(piece.text for piece in pieces if piece.text),
-        "".join(piece.reasoning for piece in pieces),
-        [call for piece in pieces for call in piece.tool_calls],
-    )
+def _joined(pieces: Iterable[Message]) -> Message:
+    reply = Message("assistant")
+    for piece in pieces:
+        reply.text += f"\n{piece.text}" if reply.text and piece.text else piece.text
+        reply.reasoning += piece.reasoning
+        reply.tool_calls += piece.tool_calls
+    return reply
 
 
 def _exchange(reply: Message, heard: list[Message], media: bool) -> Iterator[Message]:
@@ -52,21 +47,24 @@ def _exchange(reply: Message, heard: list[Message], media: bool) -> Iterator[Mes
     calls, reply.tool_calls = reply.tool_calls, list(map(as_function_call, reply.tool_calls))
     yield reply
     for call in calls:
-        # Gemini's clients may answer by the tool's name, in the order of the calls.
-        answers = (
-            index
-            for key in (call.id, call.name)
-            for index, message in enumerate(heard)
-            if message.role == "tool" and message.answers == key
-        )
-        index = next(answers, None)
-        found = Message("tool", "The call has no result.") if index is None else heard.pop(index)
-        result = Message.of("tool", _readable(found, media) or ["(no output)"])
+        found = _take_result(call, heard)
+        if found.parts or not found.text.strip():
+            result = Message.of("tool", _readable(found, media) or ["(no output)"])
+        else:
+            result = Message("tool", found.text)
         result.answers, result.failed = call.id, found.failed
         yield result
     parts = [part for message in heard for part in _as_user(message, media)]
     if parts or not calls:
         yield Message.of("user", parts or ["Continue."], "\n\n")
+
+
+def _take_result(call: ToolCall, heard: list[Message]) -> Message:
+    for key in (call.id, call.name):  # Gemini's clients may answer by name, in the order of the calls.
+        for index, message in enumerate(heard):
+            if message.role == "tool" and message.answers == key:
+                return heard.pop(index)
+    return Message("tool", "The call has no result.")
 
 
 def _as_user(message: Message, media: bool) -> list[str | Media]:

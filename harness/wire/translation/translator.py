@@ -31,6 +31,7 @@ class Translator:
         self.needs_cap = DIALECTS[self.target.name].default_output_tokens is not None
         self.kept = {reply.key: reply for reply in kept}
         self.call_ids = {call_id for reply in self.kept.values() for call_id in reply.call_ids}
+        self.doubted_options: list[tuple[str, Any]] = []  # One refusal may be chance.
         self.refused_options: list[tuple[str, Any]] = []
         self.refused_reasoning: dict[int, set[str]] = {}  # by system prompt and tools, which signatures cover
         self.stored: dict[str, list[Message]] = {}  # the latest conversations, for `previous_response_id`
@@ -168,9 +169,9 @@ class Translation:
         key = reply_key(message, self._previous_key)
         kept = KeptReply(key, said.text, [call.id for call in said.tool_calls], said.native)
         translator.kept[key] = kept
-        translator.refused_options += [
-            each for each in self.lessons if each not in translator.refused_options
-        ]
+        for lesson in self.lessons:
+            is_repeated = lesson in translator.doubted_options
+            (translator.refused_options if is_repeated else translator.doubted_options).append(lesson)
         if EARLIER_REASONING in self.left_out:
             translator.refused_reasoning.setdefault(self._setting, set()).update(self._restored)
         model = reply.model or translator.model.name
