@@ -51,6 +51,7 @@ isolation: null # workspace or filesystem
 reward_key: null # which reward counts, where a verifier gives several
 
 max_sweep_cost_usd: null # for all runs together
+prove: true # false: spend on a task without first seeing its own solution pass here
 probes: 10 # mid-round scores per budget, for budget curves; 0 takes none
 concurrency: null # default: what the engine's cores and memory hold
 output: null # default: a new folder under results/

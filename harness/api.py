@@ -21,7 +21,7 @@ from harness.records.lookup import new_sweep
 from harness.records.planned_runs import read_plan
 from harness.schema import parse
 from harness.sweep.plan import load_plan, save_config
-from harness.sweep.planning import make_plan, with_digests
+from harness.sweep.planning import make_plan
 from harness.sweep.result import Sweep
 
 AnyPath = str | os.PathLike[str]
@@ -49,27 +49,26 @@ def run(
         print_plan(plan)
         return Sweep(Path(os.devnull), planned=sum(cell.attempts for cell in plan.cells), was_dry_run=True)
 
-    from harness.sweep.lifecycle import play
+    from harness.sweep.lifecycle import start
 
     sweep = new_sweep(jobs[0].output)
-    return play(with_digests(plan), sweep, partial(save_config, configs, sweep))
+    return start(plan, sweep, lambda _: save_config(configs, sweep))
 
 
 def resume(sweep: AnyPath, /, *overrides: str, **settings: object) -> Sweep:
     """Plays a sweep's unfinished runs. A raised limit or more attempts extend it."""
-    from harness.sweep.lifecycle import play
-    from harness.sweep.resume import extend, require_unchanged
+    from harness.sweep.lifecycle import carry_on
+    from harness.sweep.resume import extend, with_sound_inputs
 
     read_plan(folder := _folder(sweep))  # So that no lock file is left in a folder that holds no sweep.
     with writing_to(folder):
         plan = extend(load_plan(folder), folder, _changes(overrides, settings))
-        require_unchanged(plan)
-        return play(plan, folder)
+        return carry_on(with_sound_inputs(plan, folder), folder)
 
 
 def regrade(sweep: AnyPath, /, *overrides: str, **settings: object) -> Sweep:
     """Judges a sweep's saved work with its verifiers as they are now, into a new sweep."""
-    from harness.sweep.lifecycle import play
+    from harness.sweep.lifecycle import start
     from harness.sweep.regrade import copy_work, regrading_plan
 
     old, changes = _folder(sweep), _changes(overrides, settings)
@@ -77,7 +76,7 @@ def regrade(sweep: AnyPath, /, *overrides: str, **settings: object) -> Sweep:
         raise BadInput(f"{old.path} is still running. Wait for it, or stop it first.")
     new = new_sweep(Path(output) if (output := changes.pop("output", None)) else None)
     plan = regrading_plan(load_plan(old), old, changes)
-    return play(plan, new, partial(copy_work, plan, old, new))
+    return start(plan, new, partial(copy_work, old, new))
 
 
 def _folder(sweep: AnyPath) -> SweepFolder:

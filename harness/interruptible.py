@@ -7,13 +7,22 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from harness import clock
+
 Result = TypeVar("Result")
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    """No timeout runs out while the process is suspended."""
+
+    def time(self) -> float:
+        return clock.now()
 
 
 def run_interruptibly(work: Coroutine[Any, Any, Result]) -> Result:
     """Touches no signal handler. An interrupt cancels the work, and is raised once that has cleared up."""
     outcome: Future[Result] = Future()
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    runner = asyncio.Runner(loop_factory=_Loop)
     loop = runner.get_loop()
     task = loop.create_task(work)
     # Not `join`, which takes the thread for ended once it has been interrupted.

@@ -14,11 +14,13 @@ class Once:
         self._work: dict[Hashable, asyncio.Task[Any]] = {}
 
     async def __call__(self, key: Hashable, make: Callable[[], Coroutine[Any, Any, Result]]) -> Result:
+        return await asyncio.shield(self.begin(key, make))
+
+    def begin(self, key: Hashable, make: Callable[[], Coroutine[Any, Any, Result]]) -> asyncio.Task[Result]:
         work = self._work.get(key)
         if work is None or (work.done() and getattr(work.exception(), "retry", False)):
             work = self._work[key] = asyncio.create_task(make())
-        result: Result = await asyncio.shield(work)
-        return result
+        return work
 
     async def cancel(self) -> None:
         for work in self._work.values():

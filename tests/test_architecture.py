@@ -65,7 +65,7 @@ def test_no_folder_has_more_than_twelve_modules():
 
 
 def test_only_the_sandbox_talks_to_the_engine_or_the_supervisor():
-    call = re.compile(r"engine\.(api\b|call)|\.link\b(?!\()|(container|copy)\.ask\(")
+    call = re.compile(r"engine\.(api\b|call)|(container|copy|system)\.(link\b|ask\()")
     talkers = {
         package_of(module)
         for module, path in SOURCES.items()

@@ -24,6 +24,9 @@ keep_working: You have budget left. Check your work against the task, test it, a
 carry_on: You were interrupted, and your processes were stopped. Carry on from where you were.
 incident: "While you worked, {incident}."
 restarted: Your container was restarted. Its files were kept, but no process that you started is running.
+restarted_without_files: >-
+  Your container was restarted. No process that you started is running, and what was not saved is gone.
+services_stopped: If the checks need services of yours, start them again before you stop.
 message: |-
   A message from the person who runs this evaluation:
   {message}

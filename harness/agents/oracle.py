@@ -7,9 +7,7 @@ from harness.agents.script import interpreter
 from harness.sandbox.container import Container
 from harness.snapshots.host_files import read_folder
 from harness.tasks.host_variables import resolve
-from harness.tasks.task import Task
-
-SOLVE = "solve.sh"
+from harness.tasks.task import SOLVE, Task
 
 
 class Oracle(Agent):

@@ -50,9 +50,7 @@ async def with_unheard_prompts(assignment: Assignment, *, all_of_them: bool = Fa
     rounds = (
         (await asyncio.to_thread(read_history, assignment.folder)).rounds if assignment.number > 1 else []
     )
-    unheard = takewhile(
-        lambda it: all_of_them or (it.worked and it.worked.cut_by and not it.calls), rounds[::-1]
-    )
+    unheard = takewhile(lambda it: all_of_them or (it.was_cut and not it.calls), rounds[::-1])
     return "\n\n".join([*reversed([earlier.prompt for earlier in unheard]), assignment.prompt])
 
 

@@ -26,7 +26,7 @@ BUDGETS = {
     "tokens": Budget("budget_tokens", "used_tokens", StopReason.MAX_TOKENS),
     "agent_s": Budget("agent_s", "used_agent_s", StopReason.TIMEOUT),
     "turns": Budget("turns", "used_turns", StopReason.MAX_TURNS),
-    "rounds": Budget("rounds", "round", StopReason.MAX_CONTINUATIONS),
+    "rounds": Budget("rounds", "used_rounds", StopReason.MAX_CONTINUATIONS),
 }
 _SLACK = 1 + 1e-9  # 0.1 + 0.2 dollars fit a budget of 0.3
 _CURVE_POINTS = 200
@@ -67,7 +67,14 @@ def read_steps(runs: Runs) -> dict[str, Array]:
 
 def _read_checks(runs: Runs) -> dict[str, Array]:
     """gates.parquet of every sweep, with each check's `row` in the outcomes, or -1."""
-    names = ["probe", "is_grade", "passed", "run_score", *(budget.check for budget in BUDGETS.values())]
+    names = [
+        "round",
+        "probe",
+        "is_grade",
+        "passed",
+        "run_score",
+        *(budget.check for budget in BUDGETS.values()),
+    ]
     tables, rows, offset = [], [], 0
     for sweep in runs.sweeps:
         outcomes, gates = (
@@ -80,7 +87,9 @@ def _read_checks(runs: Runs) -> dict[str, Array]:
         rows.append(row_of_id[codes[len(outcomes) :]])
         tables.append(gates)
         offset += len(outcomes)
-    return {name: numbers(tables, name) for name in names} | {"row": np.concatenate(rows)}
+    checks = {name: numbers(tables, name) for name in names} | {"row": np.concatenate(rows)}
+    checks["used_rounds"] = np.fmin(checks["used_rounds"], checks["round"])  # Format 1 parked no round.
+    return checks
 
 
 def at_budget(runs: Runs, limits: Mapping[str, float]) -> Runs:

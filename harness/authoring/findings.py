@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from harness.authoring.variants import finds
-from harness.records.events import Check, Finished, Judged, Worked
+from harness.records.events import Check, Finished, Graded, Judged, Worked
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
 
@@ -41,6 +41,8 @@ class Played:
                     played.trouble = ending + _tail(log.read_text(errors="replace") if log.exists() else "")
                 case Judged():
                     played.checks, played.score = event.checks, event.score
+                case Graded():
+                    played.checks, played.score = [*played.checks, event.check], event.check.score
                 case Finished():
                     played.error = event.error
         return played

@@ -6,12 +6,11 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from harness.agents.oracle import SOLVE
 from harness.agents.script import interpreter
 from harness.authoring.inside.search import TRIPWIRE
 from harness.sandbox.toolkit import PYTHON
 from harness.snapshots.host_files import read_file
-from harness.tasks.task import Task, Verifier
+from harness.tasks.task import SOLVE, Task, Verifier
 
 INSIDE = Path(__file__).with_name("inside")
 TOOLS = "/.check"

@@ -5,7 +5,18 @@ import time
 from collections.abc import Iterator
 
 from harness.records.conversation import ConversationReader, Tail, Turn, passages
-from harness.records.events import Event, Finished, Judged, Probed, RoundStarted, Started, Worked
+from harness.records.events import (
+    Check,
+    Damaged,
+    Event,
+    Finished,
+    Graded,
+    Judged,
+    Probed,
+    RoundStarted,
+    Started,
+    Worked,
+)
 from harness.records.journal import parse_event
 from harness.records.layout import RunFolder
 from harness.records.lock import is_running
@@ -50,20 +61,22 @@ def _describe(event: Event, folder: RunFolder) -> Iterator[str]:
                 f", cut short by {event.cut_by}" if event.cut_by else ""
             )
             yield from event.incidents + event.refused_calls
+            if event.parked:
+                yield f"parked, since {event.parked}"
         case Judged():
-            for check in event.checks:
-                verdict = "passed" if check.passed else "timed out" if check.timed_out else "failed"
-                title = (
-                    f"{check.name}: {verdict}, score {check.score}"
-                    + " (unchanged, so not run)" * check.skipped
-                )
-                yield (
-                    title
-                    if check.passed or check.skipped
-                    else _block(title, head_and_tail(check.output, MAX_CHARS))
-                )
+            yield from [*map(_verdict, event.checks), *event.incidents]
+        case Graded():
+            yield from [f"round {event.round}'s {_verdict(event.check)}", *event.incidents]
+        case Damaged():
+            yield event.problem
         case Finished():
             yield f"\n{event.status}: {event.error or event.stop_reason}"
+
+
+def _verdict(check: Check) -> str:
+    verdict = "passed" if check.passed else "timed out" if check.timed_out else "failed"
+    title = f"{check.name}: {verdict}, score {check.score}" + " (unchanged, so not run)" * check.skipped
+    return title if check.passed or check.skipped else _block(title, head_and_tail(check.output, MAX_CHARS))
 
 
 def _exchange(turn: Turn) -> Iterator[str]:

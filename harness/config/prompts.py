@@ -23,6 +23,12 @@ class Prompts(Strict):
     incident: str
     restarted: str
     message: str
+    # These have defaults so that older prompt files still load, and their entries keep their ids.
+    restarted_without_files: str = (
+        "Your container was restarted. No process that you started is running, "
+        "and what was not saved is gone."
+    )
+    services_stopped: str = "If the checks need services of yours, start them again before you stop."
 
     @field_validator("first")
     @classmethod

@@ -63,6 +63,7 @@ class SweepSettings(Strict):
     concurrency: PositiveInt | None = None
     max_sweep_cost_usd: PositiveFloat | None = None
     probes: int = Field(10, ge=0, le=1000)
+    prove: bool = True
     require_pass: bool = False
     skip_unsupported: bool = False
     allow_env: Texts = Field(default_factory=list)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.agents.protocol import AGENT_FOLDER
+from harness.records.events import Worked
 from harness.records.layout import RunFolder
 from harness.sandbox.container import Container
 from harness.snapshots import patterns
+from harness.snapshots.saved import system_changes, workspace_changes
 from harness.snapshots.tree import Tree
-from harness.snapshots.views import system_changes, workspace_changes
 
 
 @dataclass(frozen=True)
@@ -20,28 +21,28 @@ class Snapshot:
     workspace: Tree = field(default_factory=dict)
     system: Tree = field(default_factory=dict)
     refusal: str | None = None
+    round: int = 0  # at whose end it was taken; 0 for any other time
 
-    def paths(self, workdir: str, kind: str) -> list[str]:
+    def paths(self, workdir: str, kind: str | None = None) -> list[str]:
         trees = [(workdir, self.workspace), ("/", self.system)]
         return [
             posixpath.join(root, path)
             for root, tree in trees
             for path, entry in tree.items()
-            if entry.kind == kind
+            if kind in (None, entry.kind)
         ]
-
-    def logs(self, workdir: str) -> list[str]:
-        return [path for path in self.paths(workdir, "file") if path.endswith(".log")]
 
 
 def mounted(container: Container) -> list[str]:
     return [target.partition(":")[0] for target in container.blueprint.volumes.values()]
 
 
-async def load_snapshot(folder: RunFolder, number: int, refusal: str | None = None) -> Snapshot:
-    return await asyncio.to_thread(
-        lambda: Snapshot(workspace_changes(folder, number), system_changes(folder, number), refusal)
-    )
+async def load_snapshot(folder: RunFolder, worked: Worked, workdir: str) -> Snapshot:
+    def load() -> Snapshot:
+        system = system_changes(folder, worked.round) if workdir != "/" else {}
+        return Snapshot(workspace_changes(folder, worked.round), system, worked.refusal, worked.round)
+
+    return await asyncio.to_thread(load)
 
 
 async def apply(

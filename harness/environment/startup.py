@@ -1,8 +1,8 @@
 """Runs an image's entrypoint beside the supervisor, and waits until what it starts is ready."""
 
 import asyncio
-import time
 
+from harness import clock
 from harness.sandbox.container import Container, Result
 from harness.tasks.task import HealthCheck, Startup
 
@@ -19,7 +19,7 @@ async def start_up(container: Container, startup: Startup | None) -> str | None:
     image = container.blueprint.image
     checks = list(filter(None, [image.health, startup.health]))
     if image.entrypoint:
-        command = container.run([*image.entrypoint, *IDLE], cwd=image.workdir, user="")
+        command = container.run([*image.entrypoint, *IDLE], cwd=image.workdir, user="", role="entrypoint")
         running = asyncio.create_task(command)
         try:
             await _settle(container, running)
@@ -35,11 +35,10 @@ async def start_up(container: Container, startup: Startup | None) -> str | None:
 
 
 async def _settle(container: Container, running: asyncio.Task[Result]) -> None:
-    began = time.monotonic()
-    while (waited_s := time.monotonic() - began) < PATIENCE_S:
+    began = clock.now()
+    while (waited_s := clock.now() - began) < PATIENCE_S:
         await asyncio.sleep(LOOK_EVERY_S)
-        commands = [one.command_line.rstrip("\0").split("\0") for one in await container.processes()]
-        listens = bool(await container.listeners())
+        commands, listens = await container.command_lines(), await container.listens()
         others = [command for command in commands if command not in (IDLE, IDLE[-1].split())]
         handed_over = running.done() or len(others) < len(commands)
         if (handed_over and (listens or not others)) or (waited_s > SETTLE_S and (handed_over or listens)):
@@ -49,9 +48,9 @@ async def _settle(container: Container, running: asyncio.Task[Result]) -> None:
 async def _until_healthy(container: Container, check: HealthCheck) -> str | None:
     """Asks more often than the task says, and for as long."""
     waited_s, pause_s = 0.0, LOOK_EVERY_S
-    deadline = time.monotonic() + check.patience_s + 3 * check.timeout_s
+    deadline = clock.now() + check.patience_s + 3 * check.timeout_s
     while (result := await container.run(check.command, user="", timeout_s=check.timeout_s)).exit_code != 0:
-        if waited_s >= check.patience_s or time.monotonic() > deadline:
+        if waited_s >= check.patience_s or clock.now() > deadline:
             return f"the health check never passed: {check.command}\n{result.output[-3000:]}".strip()
         await asyncio.sleep(pause_s)
         waited_s, pause_s = waited_s + pause_s, min(2 * pause_s, 1)

@@ -1,6 +1,7 @@
 """A task made ready to start containers from: its image, its starting files and its private files."""
 
 import asyncio
+import math
 import posixpath
 import time
 from collections.abc import AsyncIterator
@@ -22,13 +23,13 @@ from harness.sandbox.toolkit import ensure_toolkit
 from harness.sandbox.watcher import FolderWatcher, TooLarge
 from harness.schema import digest
 from harness.snapshots import layer
-from harness.snapshots.host_files import read_folder
-from harness.snapshots.tree import FileInfo, Tree, fingerprint, is_large
+from harness.snapshots.host_files import MTIME_NS, read_folder
+from harness.snapshots.tree import FileInfo, Tree, dated, fingerprint, is_large, survives_a_commit
 from harness.tasks.build import BuildSettings
 from harness.tasks.host_variables import resolve
 from harness.tasks.identity import content_digest
 from harness.tasks.repository import checkout
-from harness.tasks.task import Preparation, Task, VerifierSystem
+from harness.tasks.task import Preparation, Task, Verifier, VerifierSystem
 
 PREPARED_FOLDERS = ["/verifier", "/heldout"]
 
@@ -53,25 +54,27 @@ class Environment:
                 await open_up(container, self.open_folders)
             yield container
 
-    async def put_private(
-        self, container: Container, files: dict[str, Path], owner: tuple[int, int], mode: int = 0o700
-    ) -> None:
-        for target, source in files.items():
-            if target in self.prepared:
-                tree = await asyncio.to_thread(layer.load, [self.prepared[target]])
-            else:
-                tree = await self._read_unchanged(source)
-            await container.put(target, tree | {"": tree[""]._replace(mode=mode)}, owner=owner)
+    @property
+    def image_ids(self) -> list[str]:
+        return [self.image.id, *(system.image.id for system in self.own_systems.values())]
 
-    async def _read_unchanged(self, folder: Path) -> Tree:
-        """Or one sweep would hold the scores of two verifiers."""
-        tree = await asyncio.to_thread(read_folder, folder)
-        content = fingerprint(tree)
-        if content != await self.engine.once(("private", folder), lambda: asyncio.sleep(0, content)):
-            raise InfrastructureError(
-                f"{folder} changed while the sweep ran. Put it back and resume, then regrade.", retry=False
-            )
-        return tree
+    async def private_files(self, verifier: Verifier) -> dict[str, Tree]:
+        """By their folder in the container."""
+        generated = [folder for folder in self.prepared if folder in [*verifier.files, *verifier.reserved]]
+        files = {
+            at: await self.read_private(path) for at, path in verifier.files.items() if at not in generated
+        }
+        files |= {at: await asyncio.to_thread(layer.load, [self.prepared[at]]) for at in generated}
+        return {at: tree | {"": tree[""]._replace(mode=verifier.files_mode)} for at, tree in files.items()}
+
+    async def read_private(self, folder: Path) -> Tree:
+        tree = await self.engine.once(("private", folder), lambda: asyncio.to_thread(read_folder, folder))
+        return dated(tree, _newer_than(self.image))
+
+
+def _newer_than(image: Image) -> int:
+    """A date for a task's files: the same in every container, and one at which `make` rebuilds."""
+    return max(math.ceil(image.created_s) * 10**9, MTIME_NS)
 
 
 async def open_up(container: Container, folders: list[str], *, emptied: bool = False) -> None:
@@ -98,8 +101,9 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
         allow_setuid=task.isolation == "filesystem",  # `sudo` is part of such a system.
         labels={SWEEP_LABEL: sweep},
     )
+    date_ns = _newer_than(image)
     seed_id, seed = await engine.once(
-        ("seed", task.origin, task.name, task.workspace), lambda: _read_seed(task)
+        ("seed", task.repository, task.workspace, task.verbatim, date_ns), lambda: _read_seed(task, date_ns)
     )
     key = digest(image.id, blueprint.workdir, blueprint.user, seed_id)
     open_folders = task.startup.open_folders if task.startup else []
@@ -111,8 +115,9 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
     environment = Environment(
         engine, image, blueprint, digest(key, task.ignore), seed, {}, open_folders, own_systems
     )
-    if is_large(seed.values()) and not image.has_volumes:
-        baked = await engine.once(("bake", key), lambda: _bake(environment, f"harness-task:{key}"))
+    if is_large(seed.values()) and survives_a_commit(seed) and not image.has_volumes:
+        tag = f"harness-task:{digest(key, date_ns)}"
+        baked = await engine.once(("bake", key), lambda: _bake(environment, tag))
         environment = replace(
             environment, blueprint=replace(blueprint, image=replace(image, id=baked)), seed={}
         )
@@ -129,7 +134,7 @@ def _at(own_system: VerifierSystem, task: Task) -> Task:
     return Task(**named, **{name: value for name, value in own_system if name != "artifacts"})
 
 
-async def _read_seed(task: Task) -> tuple[str, Tree]:
+async def _read_seed(task: Task, date_ns: int) -> tuple[str, Tree]:
     seed: Tree = {}
     if task.repository:
         async with exclusively(task.repository.commit):
@@ -137,7 +142,9 @@ async def _read_seed(task: Task) -> tuple[str, Tree]:
         seed = await asyncio.to_thread(read_folder, folder, mend_scripts=False)
     if task.workspace:
         seed |= await asyncio.to_thread(read_folder, task.workspace, mend_scripts=not task.verbatim)
-    return fingerprint(seed), seed
+    if seed:  # After a build that has only just ended, that date lies ahead.
+        await asyncio.sleep(min(date_ns / 1e9 - time.time(), 1))
+    return fingerprint(seed), dated(seed, date_ns)
 
 
 async def _bake(environment: Environment, tag: str) -> str:
@@ -156,7 +163,9 @@ async def _prepare(environment: Environment, preparation: Preparation) -> dict[s
         if all(path.exists() for path in layers.values()):
             return layers
         async with environment.container() as container:
-            await environment.put_private(container, preparation.files, (0, 0))
+            for folder, source in preparation.files.items():
+                tree = await environment.read_private(source)
+                await container.put(folder, tree | {"": tree[""]._replace(mode=0o700)}, owner=(0, 0))
             result = await container.run(preparation.command, user="root", timeout_s=preparation.timeout_s)
             if result.exit_code != 0:
                 ending = "timed out" if result.timed_out else f"failed with exit code {result.exit_code}"

@@ -4,7 +4,8 @@ import os
 import shutil
 import socket
 import time
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 import psutil
@@ -15,82 +16,216 @@ from harness.agents.protocol import Assignment
 from harness.budget import StopReason
 from harness.environment.agent_container import AgentContainer, open_agent_container
 from harness.environment.snapshot import Snapshot, load_snapshot
-from harness.environment.task_environment import Environment, ensure_environment
 from harness.errors import InfrastructureError
 from harness.loop import judge
-from harness.loop.agent_round import AgentRound, SweepCapReached
+from harness.loop.agent_round import AgentRound, Effort, SweepCapReached
+from harness.loop.background import Background
 from harness.loop.probes import Prober
 from harness.loop.prompts import next_prompt
+from harness.loop.proof import ReadyTask
 from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
 from harness.records.events import Finished, RoundStarted, Started, Worked
 from harness.records.inbox import asked_to_stop, waiting_messages
 from harness.records.recorder import Recorder
 from harness.sandbox import relay
-from harness.sandbox.live_service import Service
+from harness.text import storable
 from harness.verification.runner import VerifierRunner
 
 if TYPE_CHECKING:
     from harness.gateway.session import Session
 
+FRUITLESS_PARKINGS = 10  # in a row, with no call answered, after which the run waits for `harness resume`
+
 
 class Driver:
-    _environment: Environment
-    _verification: VerifierRunner
-
-    def __init__(self, spec: RunSpec, runtime: Runtime, recorder: Recorder, stack: AsyncExitStack) -> None:
-        self._spec, self._task, self._runtime, self._stack = spec, spec.task, runtime, stack
+    def __init__(self, spec: RunSpec, runtime: Runtime, recorder: Recorder, ready: ReadyTask) -> None:
+        self._spec, self._task, self._runtime, self._ready = spec, spec.task, runtime, ready
         self._recorder, self._history, self._folder = recorder, recorder.history, recorder.folder
         self._agent = make_agent(spec.agent, spec.model, spec.task, spec.build)
-        self._workspace: AgentContainer | None = None
+        self._verifiers = VerifierRunner(ready.environment, spec.task, ready.proof)
+        self._judge = judge.Judge(spec.task, self._verifiers, recorder)
+        self._background = Background()
+        self._prober = Prober(spec, self._verifiers, self._background, recorder)
+        self._container: AgentContainer | None = None
+        self._container_life = AsyncExitStack()
         self._session: Session | None = None
+        self._fruitless_parkings = 0
 
-    async def play(self, queued_s: float) -> Finished:
-        await self._start(queued_s)
-        last = self._history.rounds[-1] if self._history.rounds else None
-        if last and last.worked and not last.judged:
-            await self._judge(await load_snapshot(self._folder, last.number, last.worked.refusal))
+    async def play(self, queued_s: float, began: float) -> Finished:
+        """`began` is when its set-up did."""
+        if not self._history.rounds:
+            await self._open_container()
+        self._record_start(queued_s, time.monotonic() - began)
+        await self._judge_what_was_left()
         while not (reason := self._stop_reason()):
+            self._background.raise_any_failure()
             await self._round(len(self._history.rounds) + 1)
+        await self._close_container()
+        await self._background.finish()
         return Finished(status=judge.status_of(self._history), stop_reason=reason)
 
+    async def aclose(self) -> None:
+        async with AsyncExitStack() as closing:  # In reverse, and all of them whatever fails.
+            closing.callback(shutil.rmtree, self._folder.probes, ignore_errors=True)
+            closing.push_async_callback(self._verifiers.aclose)
+            closing.push_async_callback(self._close_container)
+            closing.push_async_callback(self._background.aclose)
+            if self._session:
+                closing.callback(self._session.close)
+
     def _stop_reason(self) -> StopReason | None:
-        asked = self._history.rounds and asked_to_stop(self._folder)
+        asked = self._history.rounds and self._history.rounds[-1].judged and asked_to_stop(self._folder)
         return judge.stop_reason(self._task, self._history) or (StopReason.STOPPED if asked else None)
 
-    async def _start(self, queued_s: float) -> None:
-        spec, began = self._spec, time.monotonic()
-        self._environment = await ensure_environment(self._runtime.engine, self._task, spec.build, spec.sweep)
-        self._verification = await self._stack.enter_async_context(
-            aclosing(VerifierRunner(self._environment, self._task))
+    def _record_start(self, queued_s: float, setup_s: float) -> None:
+        started = Started(
+            harness_version=__version__,
+            limits=self._task.limits,
+            image_id=self._ready.environment.image.id,
+            images=self._runtime.unrecorded_pins(),
+            proof=self._ready.proof,
+            start=self._ready.environment.start_key,
+            priced=self._spec.priced,
+            host=socket.gethostname(),
+            host_load=psutil.getloadavg()[0] / (os.cpu_count() or 1),
+            host_memory_used=psutil.virtual_memory().percent / 100,
+            queued_s=queued_s,
+            setup_s=setup_s,
         )
-        if not self._history.rounds:
-            await self._open_workspace()
-        self._recorder.append(
-            Started(
-                harness_version=__version__,
-                limits=self._task.limits,
-                image_id=self._environment.image.id,
-                start=self._environment.start_key,
-                priced=spec.priced,
-                host=socket.gethostname(),
-                host_load=psutil.getloadavg()[0] / (os.cpu_count() or 1),
-                host_memory_used=psutil.virtual_memory().percent / 100,
-                queued_s=queued_s,
-                setup_s=time.monotonic() - began,
-            )
-        )
+        self._recorder.append(started)
 
-    async def _open_workspace(self) -> AgentContainer:
+    async def _judge_what_was_left(self) -> None:
+        """By an interruption: the last round's gates, and any grades."""
+        for round in self._history.rounds:
+            lacks_grade = self._task.grade and not round.grade
+            if round.worked and not round.worked.parked and (lacks_grade or not round.judged):
+                snapshot = await load_snapshot(
+                    self._folder, round.worked, self._ready.environment.blueprint.workdir
+                )
+                if not round.judged:
+                    await self._judge.gates(snapshot)
+                if lacks_grade:
+                    await self._judge.grade(round, snapshot)
+
+    async def _round(self, number: int) -> None:
+        if self._spec.model and not self._runtime.may_spend():
+            raise SweepCapReached
+        container = await self._open_container()
+        assignment = await self._begin_round(number, container)
+        kill = container.kill_processes
+        if self._verifiers.may_verify_in_place:
+            kill = partial(
+                container.kill_agent, spare_only_if_listening=not self._verifiers.must_verify_in_place
+            )
+        playing = AgentRound(
+            self._task.limits, self._history.used, container, self._session, self._prober, kill
+        )
+        effort = await playing.play(self._agent, assignment)
+        self._require_a_start(number, effort)
+        snapshot = await self._save_round(number, container, effort)
+        if effort.parked_by:
+            await self._park(effort.parked_by)
+        else:
+            await self._judge_round(snapshot, container)
+
+    async def _begin_round(self, number: int, container: AgentContainer) -> Assignment:
+        folder = self._folder
+        shutil.rmtree(folder.round(number), ignore_errors=True)  # What an interrupted try at it left.
+        folder.round(number).mkdir(parents=True)
+        await container.thaw()
+        messages = waiting_messages(folder, self._history)
+        prompt = next_prompt(
+            self._spec,
+            self._history,
+            workdir=container.container.workdir,
+            restarted=container.take_restarted(),
+            messages=list(messages.values()),
+        )
+        url = await self._gateway_url(container)
+        self._recorder.append(RoundStarted(round=number, prompt=prompt, messages=list(messages)))
+        return Assignment(number, prompt, container.container, folder, url)
+
+    def _require_a_start(self, number: int, effort: Effort) -> None:
+        """Before its model has said a word, an agent has done nothing that it could be scored on."""
+        rounds = filter(None, [*self._history.rounds, self._history.current])
+        has_begun = any(round.calls or round.judged for round in rounds)
+        if self._session and not (has_begun or effort.cut_by or effort.parked_by):
+            log = self._folder.agent_log(number)
+            clues = [*self._session.incidents, log.read_text()[-1500:] if log.exists() else ""]
+            raise InfrastructureError(
+                "the agent stopped before its model had answered once. " + "\n".join(clues)
+            )
+
+    async def _save_round(self, number: int, container: AgentContainer, effort: Effort) -> Snapshot:
+        snapshot, is_whole = await container.save(self._folder, number)
+        await container.pause()
+        worked = Worked(
+            round=number,
+            agent_s=effort.agent_s,
+            backoff_s=effort.backoff_s,
+            exit_code=effort.exit_code,
+            cut_by=effort.cut_by,
+            parked=effort.parked_by and storable(effort.parked_by),
+            content=container.checkpoints.content(snapshot),
+            refusal=snapshot.refusal,
+            left_service=self._verifiers.may_verify_in_place and container.has_processes,
+            checkpointed=is_whole,
+            layers=sorted(path.name for path in self._folder.round(number).glob("*.layer")),
+            incidents=container.take_incidents(),
+            refused_calls=self._session.incidents if self._session else [],
+        )
+        await self._recorder.commit_round(worked)
+        return snapshot
+
+    async def _judge_round(self, snapshot: Snapshot, container: AgentContainer) -> None:
+        # The oracle is always tried in place, since that decides how everyone else is verified.
+        wanted = (
+            container.has_processes
+            or self._verifiers.must_verify_in_place
+            or self._spec.agent.kind == "oracle"
+        )
+        is_live = self._verifiers.may_verify_in_place and wanted and not container.is_spent
+        live, round = container.lend_to_verifiers if is_live else None, self._history.rounds[-1]
+        await self._judge.gates(snapshot, live)
+        if self._task.grade:
+            self._background.submit(lambda: self._judge.grade(round, snapshot, live))
+            if live:  # The container cannot serve both the grade and the next round.
+                await self._background.finish()
+
+    async def _park(self, cause: InfrastructureError | SweepCapReached) -> None:
+        """The round is saved with all that it spent. The next carries it on, once the provider is back."""
+        await self._close_container()
+        self._fruitless_parkings = 0 if self._history.rounds[-1].calls else self._fruitless_parkings + 1
+        if isinstance(cause, SweepCapReached):
+            raise cause
+        if not (cause.retry and self._session) or self._fruitless_parkings >= FRUITLESS_PARKINGS:
+            raise InfrastructureError(str(cause), retry=False)
+        await self._session.wait_for_provider()
+
+    async def _open_container(self) -> AgentContainer:
         """As the last saved round left it."""
-        if self._workspace is None or self._workspace.is_wrecked:
+        if self._container is None or self._container.is_spent:
+            await self._close_container()
             if self._spec.model and not self._session:
                 await self._open_session()
-            opening = open_agent_container(
-                self._environment, self._task, self._agent, self._folder, len(self._history.rounds)
+            last = self._history.rounds[-1].worked if self._history.rounds else None
+            may_be_lent = self._verifiers.may_verify_in_place
+            self._container = await self._container_life.enter_async_context(
+                open_agent_container(
+                    self._ready.environment,
+                    self._task,
+                    self._agent,
+                    self._folder,
+                    last,
+                    may_be_lent=may_be_lent,
+                )
             )
-            self._workspace = await self._stack.enter_async_context(opening)
-        return self._workspace
+        return self._container
+
+    async def _close_container(self) -> None:
+        self._container = None
+        await self._container_life.aclose()
 
     async def _open_session(self) -> None:
         assert self._spec.model
@@ -101,91 +236,14 @@ class Driver:
             calls_file=self._folder.calls,
             record=self._recorder.append,
         )
-        self._stack.callback(session.close)
         if session.failure:  # Another run has found that the key is refused.
             raise session.failure
 
-    async def _gateway_url(self, workspace: AgentContainer) -> str | None:
+    async def _gateway_url(self, container: AgentContainer) -> str | None:
         if self._session is None:
             return None
         port = (await self._runtime.gateway()).port
         if not self._agent.runs_on_host:
-            await workspace.container.open_relay(port)
+            await container.container.open_relay(port)
             port = relay.PORT
         return f"http://127.0.0.1:{port}{self._session.path}"
-
-    async def _round(self, number: int) -> None:
-        if self._spec.model and not self._runtime.may_spend():
-            raise SweepCapReached
-        workspace, folder, used = await self._open_workspace(), self._folder, self._history.used
-        shutil.rmtree(folder.round(number), ignore_errors=True)  # What an interrupted try at it left.
-        folder.round(number).mkdir(parents=True)
-        await workspace.thaw()
-        messages = waiting_messages(folder, self._history)
-        prompt = next_prompt(
-            self._spec.prompts,
-            self._task,
-            self._history,
-            workdir=workspace.container.workdir,
-            restarted=workspace.take_restarted(),
-            messages=list(messages.values()),
-        )
-        assignment = Assignment(
-            number, prompt, workspace.container, folder, await self._gateway_url(workspace)
-        )
-        self._recorder.append(RoundStarted(round=number, prompt=prompt, messages=list(messages)))
-        scratch = folder.round(number) / "probes"
-        prober = Prober(
-            self._spec, self._environment, workspace, scratch, number, used, self._recorder.append
-        )
-        async with aclosing(prober):
-            effort = await AgentRound(self._task.limits, used, workspace, self._session, prober).play(
-                self._agent, assignment
-            )
-            self._require_a_start(number, effort.cut_by)
-            snapshot, checkpointed = await workspace.snapshot(
-                folder.workspace_layer(number), folder.system_layer(number)
-            )
-            await workspace.pause()
-            service = workspace.service(snapshot)
-            worked = Worked(
-                round=number,
-                **vars(effort),
-                content=workspace.content(snapshot),
-                refusal=snapshot.refusal,
-                left_service=bool(service and any(map(service.matters_to, self._task.verifiers))),
-                checkpointed=checkpointed,
-                incidents=workspace.take_incidents(),
-                refused_calls=self._session.incidents if self._session else [],
-            )
-            await self._recorder.commit_round(worked)
-            await prober.finish()
-        await self._judge(snapshot, service)
-
-    def _require_a_start(self, number: int, cut_by: StopReason | None) -> None:
-        """Before its model has said a word, an agent has done nothing that it could be scored on."""
-        played = self._history.current
-        if number == 1 and self._spec.model and played and not played.calls and not cut_by:
-            log = self._folder.agent_log(1)
-            clues = [
-                *(self._session.incidents if self._session else []),
-                log.read_text()[-1500:] if log.exists() else "",
-            ]
-            raise InfrastructureError(
-                "the agent stopped before its model had answered once. " + "\n".join(clues)
-            )
-
-    async def _judge(self, snapshot: Snapshot, service: Service | None = None) -> None:
-        judged = await judge.judge_round(self._task, self._history, self._verification, snapshot, service)
-        worked = self._history.rounds[-1].worked
-        if (
-            worked
-            and worked.left_service
-            and not service
-            and not all(check.passed for check in judged.checks)
-        ):
-            raise InfrastructureError(
-                "interrupted before the tests could use the service that the agent had left running",
-                retry=False,
-            )
-        await self._recorder.commit(judged)

@@ -4,48 +4,69 @@ import time
 
 from harness.budget import StopReason
 from harness.environment.snapshot import Snapshot
+from harness.errors import InfrastructureError
 from harness.loop import decision
-from harness.records.events import Check, Judged, Status
-from harness.records.history import History, failed_gate
-from harness.sandbox.live_service import Service
+from harness.records.events import Check, Graded, Judged, Status
+from harness.records.history import History, Round, failed_gate
+from harness.records.recorder import Recorder
 from harness.tasks.task import Task
-from harness.verification.runner import VerifierRunner
+from harness.verification.runner import LiveSystem, VerifierRunner
 
 
-async def judge_round(
-    task: Task,
-    history: History,
-    verification: VerifierRunner,
-    snapshot: Snapshot,
-    service: Service | None = None,
-) -> Judged:
-    """Judges the last round in `history`, whose work is `snapshot`."""
-    began = time.monotonic()
-    *earlier, latest = history.counted_rounds
-    assert latest.worked
-    content, previous = latest.worked.content, earlier[-1] if earlier else None
-    rules, state = rules_of(task), state_of(task, history)
+class Judge:
+    """Runs a saved round's verifiers, and records their verdicts."""
 
-    if previous and previous.failure and decision.should_skip(rules, state, content):
-        checks = [_carried_over(previous.failure)]
-    else:
-        checks = await verification.gates(snapshot, service)
+    def __init__(self, task: Task, verifiers: VerifierRunner, recorder: Recorder) -> None:
+        self._task, self._verifiers, self._recorder = task, verifiers, recorder
+        self._rules = rules_of(task)
 
-    same = previous and previous.worked and content and previous.worked.content == content and rules.may_skip
-    if same and previous and previous.grade and not previous.grade.timed_out:
-        checks.append(_carried_over(previous.grade))
-    else:
-        checks += await verification.grade(snapshot, service)
+    async def gates(self, snapshot: Snapshot, live: LiveSystem | None = None) -> None:
+        """Of the last round."""
+        task, history, began = self._task, self._recorder.history, time.monotonic()
+        latest, state = history.rounds[-1], state_of(task, history)
+        content, previous = latest.content, self._before(latest)
+        if previous and previous.failure and decision.should_skip(self._rules, state, content):
+            checks = [_carried_over(previous.failure)]
+        else:
+            checks = await self._verifiers.gates(snapshot, live)
+            self._require_its_services(latest, checks, live)
+        judged = Judged(
+            round=latest.number,
+            used=history.used,
+            checks=checks,
+            attempts=list(advance(state, content, checks).attempts),
+            score=None if task.grade else gate_score(task, checks),
+            gate_score=gate_score(task, checks),
+            grade_follows=task.grade is not None,
+            verify_s=time.monotonic() - began,
+            incidents=self._verifiers.take_incidents(),
+        )
+        await self._recorder.commit(judged)
 
-    return Judged(
-        round=latest.number,
-        used=history.used,
-        checks=checks,
-        attempts=list(advance(state, content, checks).attempts),
-        score=score(task, checks),
-        gate_score=gate_score(task, checks),
-        verify_s=time.monotonic() - began,
-    )
+    async def grade(self, round: Round, snapshot: Snapshot, live: LiveSystem | None = None) -> None:
+        """Of any round whose gates have run, once the rounds before it are graded."""
+        previous = self._before(round)
+        same = previous and round.content and previous.content == round.content and self._rules.may_skip
+        if same and previous and previous.grade and not previous.grade.timed_out:
+            check = _carried_over(previous.grade)
+        else:
+            [check] = await self._verifiers.grade(snapshot, live)
+            self._require_its_services(round, [check], live)
+        incidents = self._verifiers.take_incidents()
+        await self._recorder.commit(Graded(round=round.number, check=check, incidents=incidents))
+
+    def _before(self, round: Round) -> Round | None:
+        earlier = self._recorder.history.rounds[: round.number - 1]
+        return next((one for one in reversed(earlier) if not one.was_cut), None)
+
+    def _require_its_services(self, round: Round, checks: list[Check], live: LiveSystem | None) -> None:
+        """No checkpoint holds a process, so a failure without them proves nothing."""
+        lost = round.worked and round.worked.left_service and not live and self._verifiers.may_verify_in_place
+        if lost and not all(check.passed for check in checks):
+            raise InfrastructureError(
+                "its tests may need the processes that the agent had left running, which are gone",
+                retry=False,
+            )
 
 
 def _carried_over(check: Check) -> Check:

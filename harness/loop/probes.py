@@ -2,41 +2,41 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from pathlib import Path
 
+from harness.agents.cli.agent import STATE
 from harness.budget import Used
 from harness.environment.agent_container import AgentContainer
 from harness.environment.snapshot import Snapshot
-from harness.environment.task_environment import Environment
 from harness.errors import InfrastructureError
 from harness.loop import judge
+from harness.loop.background import Background
 from harness.loop.spec import RunSpec
 from harness.records.events import Probed
+from harness.records.history import Round
+from harness.records.recorder import Recorder
 from harness.sandbox.watcher import TooLarge
+from harness.snapshots import patterns
+from harness.snapshots.tree import fingerprint
 from harness.verification.runner import VerifierRunner
+
+AGENTS_OWN = [STATE.strip("/"), "logs/agent"]  # They change with every turn.
 
 
 class Prober:
-    """One per round. A probe that fails is a missing point on a curve, and never the run's problem."""
+    """A probe that fails is a missing point on a curve, and never the run's problem."""
 
     def __init__(
-        self,
-        spec: RunSpec,
-        environment: Environment,
-        workspace: AgentContainer,
-        scratch: Path,
-        number: int,
-        used: Used,
-        record: Callable[[Probed], None],
+        self, spec: RunSpec, verifiers: VerifierRunner, background: Background, recorder: Recorder
     ) -> None:
-        self._spec, self._environment, self._workspace = spec, environment, workspace
-        self._scratch, self._number, self._record = scratch, number, record
+        self._spec, self._verifiers, self._background, self._recorder = spec, verifiers, background, recorder
+        self._last = Used()
+        self._last_content: object = None
+        self._taken = 0
+
+    def begin_round(self, used: Used) -> None:
         self._last = used
-        self._last_content: str | None = None
-        self._scoring: list[asyncio.Task[None]] = []
-        self._one_at_a_time = asyncio.Lock()
 
     def is_due(self, used: Used) -> bool:
         """Nobody knows how long a run will be, so the gaps grow with it, up to a share of its budget.
@@ -48,33 +48,35 @@ class Prober:
         by_budget = (limits.share_spent(used) - limits.share_spent(last)) * probes >= 2 - 1e-9
         return by_turns or (by_budget and used.turns > last.turns)
 
-    async def take(self, used: Used) -> None:
+    async def take(self, container: AgentContainer, used: Used) -> None:
         """The agent waits only for the snapshot. It is scored while the agent goes on."""
-        self._last = used
+        self._last, round = used, self._recorder.history.current
+        # A copy lacks the agent's services, so its score would be too low.
+        if not round or (self._verifiers.may_verify_in_place and await self._has_services(container)):
+            return
+        self._taken += 1
+        scratch = self._recorder.folder.probes / str(self._taken)
         with suppress(InfrastructureError, TooLarge):
-            snapshot = await self._workspace.peek(self._scratch / str(len(self._scoring)))
-            content = self._workspace.content(snapshot)
-            if content != self._last_content or snapshot.system:
+            snapshot = await container.peek(scratch)
+            system = patterns.without(snapshot.system, AGENTS_OWN)
+            content = container.checkpoints.content(snapshot), fingerprint(system)
+            if content != self._last_content:
                 self._last_content = content
-                self._scoring.append(asyncio.create_task(self._score(snapshot, used)))
+                self._background.submit(lambda: self._score(snapshot, round, used, scratch))
+                return
+        shutil.rmtree(scratch, ignore_errors=True)
 
-    async def _score(self, snapshot: Snapshot, used: Used) -> None:
+    async def _has_services(self, container: AgentContainer) -> bool:
+        with suppress(InfrastructureError):
+            return self._verifiers.must_verify_in_place or await container.container.listens()
+        return True
+
+    async def _score(self, snapshot: Snapshot, round: Round, used: Used, scratch: Path) -> None:
         task = self._spec.task
-        async with self._one_at_a_time, aclosing(VerifierRunner(self._environment, task)) as verification:
-            with suppress(InfrastructureError):
-                checks = await (verification.grade if task.grade else verification.gates)(snapshot)
-                brief = [
-                    check.model_copy(update={"cases": [], "details": {}, "output": ""}) for check in checks
-                ]
-                self._record(
-                    Probed(round=self._number, used=used, checks=brief, score=judge.score(task, checks))
-                )
-
-    async def finish(self) -> None:
-        await asyncio.gather(*self._scoring)
-
-    async def aclose(self) -> None:
-        for scoring in self._scoring:
-            scoring.cancel()
-        await asyncio.gather(*self._scoring, return_exceptions=True)
-        shutil.rmtree(self._scratch, ignore_errors=True)
+        with suppress(InfrastructureError):
+            checks = await (self._verifiers.grade if task.grade else self._verifiers.gates)(snapshot)
+            brief = [check.model_copy(update={"cases": [], "details": {}, "output": ""}) for check in checks]
+            self._recorder.append(
+                Probed(round=round.number, used=used, checks=brief, score=judge.score(task, checks))
+            )
+        await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)

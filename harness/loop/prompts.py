@@ -1,6 +1,9 @@
 """What the agent is told. The words are config values; this chooses and fills them."""
 
+import itertools
+
 from harness.config.prompts import Prompts, fill
+from harness.loop.spec import RunSpec
 from harness.records.events import Check
 from harness.records.history import History, Round
 from harness.tasks.task import Task
@@ -11,19 +14,29 @@ CASES_SHOWN = 10
 
 
 def next_prompt(
-    prompts: Prompts, task: Task, history: History, *, workdir: str, restarted: bool, messages: list[str]
+    spec: RunSpec, history: History, *, workdir: str, restarted: bool, messages: list[str]
 ) -> str:
-    if not history.rounds:
-        parts = [_first(prompts, task, workdir)]
+    prompts = spec.prompts
+    if not (history.rounds and (worked := history.rounds[-1].worked)):
+        parts = [_first(prompts, spec.task, workdir)]
     else:
-        worked = history.rounds[-1].worked
-        parts = [
-            fill(prompts.incident, incident=incident) for incident in (worked.incidents if worked else [])
-        ]
-        parts += [fill(prompts.restarted)] * restarted
-        parts.append(_feedback(prompts, task, history.rounds))
+        parts = [fill(prompts.incident, incident=incident) for incident in worked.incidents]
+        if restarted:
+            parts.append(fill(prompts.restarted if worked.checkpointed else prompts.restarted_without_files))
+            parts += [fill(prompts.services_stopped)] * worked.left_service
+        parts.append(
+            _after_parking(spec, history.rounds)
+            if worked.parked
+            else _feedback(prompts, spec.task, history.rounds)
+        )
     parts += (fill(prompts.message, message=message) for message in messages)
     return "\n\n".join(filter(None, parts))
+
+
+def _after_parking(spec: RunSpec, rounds: list[Round]) -> str:
+    """A script keeps no conversation, so it is told again what it was working on."""
+    *_, first = itertools.takewhile(lambda round: round.worked and round.worked.parked, reversed(rounds))
+    return "\n\n".join([fill(spec.prompts.carry_on), *[first.prompt] * (spec.agent.kind == "script")])
 
 
 def _first(prompts: Prompts, task: Task, workdir: str) -> str:
@@ -44,7 +57,7 @@ def _feedback(prompts: Prompts, task: Task, rounds: list[Round]) -> str:
     facts = _facts(task, failure)
     output = facts.pop("output")
     attempt = last.judged.attempts[failure.position]
-    told = [round.failure for round in rounds[:-1] if round.worked and not round.worked.cut_by]
+    told = [round.failure for round in rounds[:-1] if not round.was_cut]
     if failure.skipped and told:
         return fill(prompts.unchanged, attempt=attempt, **facts)
     if output and told and told[-1] and _facts(task, told[-1]) == facts | {"output": output}:

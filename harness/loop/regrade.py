@@ -1,42 +1,44 @@
 """Regrading: judges a finished run's saved rounds again, and plays none."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
 from harness.budget import StopReason
 from harness.environment.snapshot import load_snapshot
-from harness.environment.task_environment import ensure_environment
 from harness.errors import InfrastructureError
 from harness.loop import judge
-from harness.loop.runtime import Runtime
+from harness.loop.proof import ReadyTask
 from harness.loop.spec import RunSpec
 from harness.records.events import Event, Finished, RoundStarted
 from harness.records.history import History, gather
 from harness.records.journal import read_journal
+from harness.records.layout import SweepFolder
 from harness.records.recorder import Recorder
 from harness.snapshots import layer
-from harness.snapshots.tree import overlay
+from harness.snapshots.saved import starting_files
+from harness.snapshots.tree import Tree, overlay
+from harness.tasks.task import Task
 from harness.verification.runner import VerifierRunner
 
 
-async def regrade(spec: RunSpec, runtime: Runtime, recorder: Recorder) -> Finished:
+async def regrade(
+    spec: RunSpec, recorder: Recorder, make_ready: Callable[[], Awaitable[ReadyTask]]
+) -> Finished:
     """The run ends at the first round at which the new verdicts would have ended it."""
     folder, task = recorder.folder, spec.task
     original = gather(read_journal(folder.original_journal))
     recorder.start_over()
-    for started in original.starts:
-        recorder.append(started)
     reason, played = None, 0
     try:
-        _require_saved_work(original)
-        environment = await ensure_environment(runtime.engine, task, spec.build, spec.sweep)
+        ready = await _begin(original, recorder, make_ready)
         # If the task's starting files have changed, the agent's changes belong on top of the old ones.
-        began_from = original.starts[0].start
-        start = await asyncio.to_thread(
-            layer.load, [folder.sweep.start_layer(began_from)] * (began_from != environment.start_key)
-        )
-        async with aclosing(VerifierRunner(environment, task)) as verification:
+        began_from, start = original.starts[0].start, {}
+        if began_from != ready.environment.start_key:
+            start = await asyncio.to_thread(_old_start, folder.sweep, began_from, task)
+        async with aclosing(VerifierRunner(ready.environment, task, ready.proof)) as verifiers:
+            judging = judge.Judge(task, verifiers, recorder)
             for round in original.rounds:
                 assert round.worked
                 begun = RoundStarted(
@@ -46,18 +48,21 @@ async def regrade(spec: RunSpec, runtime: Runtime, recorder: Recorder) -> Finish
                 for event in events:
                     recorder.append(event)
                 played += 1
-                snapshot = await load_snapshot(folder, round.number, round.worked.refusal)
+                if round.worked.parked:
+                    continue
+                snapshot = await load_snapshot(folder, round.worked, ready.environment.blueprint.workdir)
                 if start:
                     snapshot = replace(snapshot, workspace=overlay(start, snapshot.workspace))
-                await recorder.commit(await judge.judge_round(task, recorder.history, verification, snapshot))
+                await judging.gates(snapshot)
+                if task.grade:
+                    await judging.grade(recorder.history.rounds[-1], snapshot)
                 if reason := judge.stop_reason(task, recorder.history):
                     break
     finally:  # Money that was spent stays on record, whatever becomes of the rounds that it bought.
-        for call in [
-            *original.interrupted_calls,
-            *(call for round in original.rounds[played:] for call in round.calls),
-        ]:
-            recorder.append(call)
+        unused = [call for round in original.rounds[played:] for call in round.calls]
+        events = [*original.faults, *original.interrupted_calls, *unused]
+        for event in events:
+            recorder.append(event)
     if reason is None and not original.graded:
         raise InfrastructureError(
             "cannot regrade: the run had not ended. Resume its sweep with the old task, or run it anew.",
@@ -68,10 +73,23 @@ async def regrade(spec: RunSpec, runtime: Runtime, recorder: Recorder) -> Finish
     return Finished(status=judge.status_of(recorder.history), stop_reason=reason)
 
 
-def _require_saved_work(original: History) -> None:
-    if not original.rounds:
-        raise InfrastructureError("cannot regrade: the run has no finished round", retry=False)
-    if any(check.used_live_service for round in original.rounds for check in round.checks):
-        raise InfrastructureError(
-            "cannot regrade: its tests used a service that the agent had left running", retry=False
-        )
+async def _begin(
+    original: History, recorder: Recorder, make_ready: Callable[[], Awaitable[ReadyTask]]
+) -> ReadyTask:
+    proof = None
+    try:
+        if original.damage or not original.rounds:
+            problem = original.damage or "the run has no finished round"
+            raise InfrastructureError(f"cannot regrade: {problem}", retry=False)
+        proof = (ready := await make_ready()).proof
+        return ready
+    finally:  # The old proof and images were those of the old task.
+        for started in original.starts:
+            recorder.append(started.model_copy(update={"proof": proof, "images": {}}))
+
+
+def _old_start(sweep: SweepFolder, key: str, task: Task) -> Tree:
+    """They may have been too large to keep only where the whole system counts."""
+    if task.isolation == "filesystem" or task.workdir == "/":
+        return starting_files(sweep, key)
+    return layer.load([sweep.start_layer(key)], sweep.objects)

@@ -2,11 +2,14 @@
 
 import asyncio
 import logging
-from contextlib import AsyncExitStack
+import time
+from contextlib import aclosing
+from functools import partial
 
 import tenacity
 
 from harness.errors import DISK_IS_FULL, BadInput, InfrastructureError
+from harness.loop import proof
 from harness.loop.agent_round import SweepCapReached
 from harness.loop.driver import Driver
 from harness.loop.regrade import regrade
@@ -16,9 +19,11 @@ from harness.records.events import Finished
 from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
 from harness.records.trajectory import write_trajectory
+from harness.tasks.host_variables import redact
 from harness.text import storable
 
 TRIES = 3
+MAX_ERROR_CHARS = 8000
 
 log = logging.getLogger(__name__)
 
@@ -37,19 +42,15 @@ async def run(spec: RunSpec, folder: RunFolder, runtime: Runtime, queued_s: floa
     try:
         async for attempt in retrying:  # Each takes up the journal where the last one left it.
             with attempt:
-                if spec.regrade:
-                    finished = await regrade(spec, runtime, recorder)
-                    break
-                async with AsyncExitStack() as stack:
-                    waited_s, queued_s = queued_s, 0.0
-                    finished = await Driver(spec, runtime, recorder, stack).play(waited_s)
+                waited_s, queued_s = queued_s, 0.0
+                finished = await _try(spec, runtime, recorder, waited_s)
     except asyncio.CancelledError:
         _finish(spec, recorder, Finished(status="cancelled", error="interrupted"))
         raise
-    except SweepCapReached:
-        finished = Finished(status="cancelled", error="the sweep's cost cap was reached")
+    except SweepCapReached as cap:
+        finished = Finished(status="cancelled", error=str(cap))
     except (InfrastructureError, BadInput) as error:
-        finished = Finished(status="error", error=storable(str(error)))
+        finished = Finished(status="error", error=storable(redact(str(error), spec.task))[:MAX_ERROR_CHARS])
     except OSError as error:
         if error.errno in DISK_IS_FULL:
             raise
@@ -58,6 +59,18 @@ async def run(spec: RunSpec, folder: RunFolder, runtime: Runtime, queued_s: floa
         log.exception("%s failed unexpectedly", spec.run_id)
         finished = Finished(status="error", error=storable(f"a fault in the harness: {error!r}"))
     _finish(spec, recorder, finished)
+
+
+async def _try(spec: RunSpec, runtime: Runtime, recorder: Recorder, queued_s: float) -> Finished:
+    make_ready = partial(proof.make_ready, spec, recorder.folder.sweep, runtime, run)
+    if spec.regrade:
+        return await regrade(spec, recorder, make_ready)
+    began = time.monotonic()
+    ready = await make_ready()
+    async with aclosing(Driver(spec, runtime, recorder, ready)) as driver:
+        finished = await driver.play(queued_s, began)
+    await proof.learn_from_oracle(spec, ready.environment, recorder.history, recorder.folder)
+    return finished
 
 
 def _finish(spec: RunSpec, recorder: Recorder, finished: Finished) -> None:

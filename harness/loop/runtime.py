@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from harness.records.events import Event
+from harness.records.events import Event, ImagePin
 from harness.sandbox.docker.engine import Engine, connect
 
 if TYPE_CHECKING:
@@ -20,6 +20,17 @@ class Runtime:
     _cleanup: AsyncExitStack
     # Where a run's folder is only a copy: waits, given its id, until the sweep has all that it holds.
     keep: Callable[[str], Awaitable[None]] | None = None
+    recorded_pins: set[str] = field(default_factory=set)
+
+    def pin(self, recorded: dict[str, ImagePin]) -> None:
+        self.engine.pins |= recorded
+        self.recorded_pins.update(recorded)
+
+    def unrecorded_pins(self) -> dict[str, ImagePin]:
+        """Each image goes into one journal, from which a resumed sweep learns it."""
+        pins = {key: self.engine.pins[key] for key in self.engine.pins.keys() - self.recorded_pins}
+        self.recorded_pins.update(pins)
+        return pins
 
     async def gateway(self) -> "Gateway":
         """Started on first use: a sweep with no model never pays for its imports."""

@@ -20,4 +20,7 @@ class RunSpec(Strict):
     prompts: Prompts
     build: BuildSettings = Field(default_factory=BuildSettings)
     probes: NonNegativeInt = 10
+    proof_key: str | None = None  # names all that a proof of this task depends on; None without a solution
+    prove: bool = False
+    solution_timeout_s: float | None = None
     regrade: bool = False  # Judge the rounds that were played in another sweep, and play none.

@@ -1,7 +1,8 @@
 """The lines of a run's journal.
 
 A round writes, in order: RoundStarted, any number of Called, Faulted and Probed, Worked, Judged.
-Worked is the point after which a round is never played again.
+Worked is the point after which a round is never played again. Graded, and any Probed, can come later still,
+since the agent does not wait for them.
 """
 
 import time
@@ -41,7 +42,18 @@ class Check(Record):
     rewards: dict[str, float] | None = None
     reward: float | None = None
     replaced_programs: list[str] = Field(default_factory=list)
-    used_live_service: bool = False
+    used_live_service: bool = False  # It ran in place, beside the agent's processes, and not in a copy.
+
+
+class Proof(Record):
+    """The task's own solution has passed here."""
+
+    in_place: bool  # and only in its own container
+
+
+class ImagePin(Record):
+    id: str
+    reference: str | None = None  # by which a registry gives this very image
 
 
 class Started(Stamped):
@@ -51,6 +63,8 @@ class Started(Stamped):
     harness_version: str
     limits: Limits
     image_id: str
+    images: dict[str, ImagePin] = Field(default_factory=dict)  # those that no earlier run has recorded
+    proof: Proof | None = None
     start: str  # the key of the starting workspace's layer
     priced: bool  # False if the model has no price, so that its cost is unknown
     host: str
@@ -123,10 +137,12 @@ class Worked(Stamped):
     backoff_s: float = 0.0
     exit_code: int | None = None
     cut_by: StopReason | None = None
+    parked: str | None = None  # why it ended through no doing of the agent's. It gets no verdict.
     content: str | None  # a digest of the workspace; None if it could not be taken
     refusal: str | None = None  # why the verifiers cannot be given it
-    left_service: bool = False  # listening, for the verifiers. No checkpoint holds it.
-    checkpointed: bool = True  # the rest of the container was saved too
+    left_service: bool = False  # processes that the verifiers may need. No checkpoint holds them.
+    checkpointed: bool = True  # Nothing was too large or too broken to save.
+    layers: list[str] | None = None  # the files that it was saved in; format 1 does not say
     incidents: list[str] = Field(default_factory=list)  # out of memory, a full disk and the like
     refused_calls: list[str] = Field(default_factory=list)  # by the gateway or the provider
 
@@ -140,6 +156,22 @@ class Judged(Stamped):
     score: float | None
     gate_score: float | None
     verify_s: float = 0.0
+    grade_follows: bool = False  # Then a history takes the grade's check and score from Graded.
+    incidents: list[str] = Field(default_factory=list)  # which the agent is not told of
+
+
+class Graded(Stamped):
+    event: Literal["graded"] = "graded"
+    round: int
+    check: Check
+    incidents: list[str] = Field(default_factory=list)
+
+
+class Damaged(Stamped):
+    """Never written: it stands for a line that cannot be read."""
+
+    event: Literal["damaged"] = "damaged"
+    problem: str
 
 
 class Finished(Stamped):
@@ -150,6 +182,6 @@ class Finished(Stamped):
 
 
 Event = Annotated[
-    Started | RoundStarted | Called | Faulted | Probed | Worked | Judged | Finished,
+    Started | RoundStarted | Called | Faulted | Probed | Worked | Judged | Graded | Damaged | Finished,
     Field(discriminator="event"),
 ]

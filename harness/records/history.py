@@ -7,11 +7,14 @@ from harness.budget import StopReason, Used
 from harness.records.events import (
     Called,
     Check,
+    Damaged,
     Event,
     Faulted,
     Finished,
+    Graded,
     Judged,
     Probed,
+    Proof,
     RoundStarted,
     Started,
     Worked,
@@ -36,6 +39,15 @@ class Round:
     judged: Judged | None = None
 
     @property
+    def was_cut(self) -> bool:
+        """Before the agent had finished, by a limit or by being parked."""
+        return bool(self.worked and (self.worked.cut_by or self.worked.parked))
+
+    @property
+    def content(self) -> str | None:
+        return self.worked.content if self.worked else None
+
+    @property
     def checks(self) -> list[Check]:
         return self.judged.checks if self.judged else []
 
@@ -46,6 +58,10 @@ class Round:
     @property
     def grade(self) -> Check | None:
         return next((check for check in self.checks if check.is_grade), None)
+
+    @property
+    def awaits_grade(self) -> bool:
+        return bool(self.judged and self.judged.grade_follows and not self.grade)
 
     @property
     def used(self) -> Used:
@@ -62,8 +78,16 @@ class History:
     abandoned: list[Called] = field(default_factory=list)
     faults: list[Faulted] = field(default_factory=list)
     finished: Finished | None = None
+    damage: str | None = None  # If its journal cannot be trusted, the run is an error for good.
 
     def add(self, event: Event) -> None:
+        if not self.damage and not self._may_come_next(event):
+            self.damage = event.problem if isinstance(event, Damaged) else "a line of its journal is missing"
+            self._abandon_round()
+            self.finished = Finished(at=event.at, status="error", error=self.damage)
+        if self.damage:
+            self.abandoned += [event] if isinstance(event, Called) else []  # What was spent stays on record.
+            return
         self.finished = event if isinstance(event, Finished) else None
         match event:
             case Started():
@@ -79,7 +103,7 @@ class History:
             case Called():
                 (self.current.calls if self.current else self.abandoned).append(event)
             case Probed():
-                (self.current or self.rounds[-1]).probes.append(event)
+                self._begun[event.round - 1].probes.append(event)
             case Worked() if self.current:
                 self.current.worked = event
                 self.rounds.append(self.current)
@@ -88,8 +112,38 @@ class History:
                 # Cases are most of a journal, and only the cases table wants them.
                 checks = [check.model_copy(update={"cases": []}) for check in event.checks]
                 self.rounds[-1].judged = event.model_copy(update={"checks": checks})
+            case Graded() if judged := self.rounds[event.round - 1].judged:
+                graded = {
+                    "checks": [*judged.checks, event.check.model_copy(update={"cases": []})],
+                    "score": event.check.score,
+                    "verify_s": judged.verify_s + event.check.duration_s,
+                    "incidents": judged.incidents + event.incidents,
+                }
+                self.rounds[event.round - 1].judged = judged.model_copy(update=graded)
             case Finished():
                 self._abandon_round()
+
+    @property
+    def _begun(self) -> list[Round]:
+        return [*self.rounds, self.current] if self.current else self.rounds
+
+    def _may_come_next(self, event: Event) -> bool:
+        last = self.rounds[-1] if self.rounds else None
+        match event:
+            case RoundStarted():
+                is_over = not last or last.judged is not None or last.was_cut
+                return is_over and event.round == len(self.rounds) + 1
+            case Worked():
+                return self.current is not None and event.round == self.current.number
+            case Judged():
+                return last is not None and event.round == last.number
+            case Probed():
+                return 0 < event.round <= len(self._begun)
+            case Graded():
+                return 0 < event.round <= len(self.rounds) and self.rounds[event.round - 1].judged is not None
+            case Finished(status="passed" | "failed"):
+                return bool(last and last.judged and not last.awaits_grade)
+        return not isinstance(event, Damaged)
 
     def _abandon_round(self) -> None:
         self.abandoned += self.current.calls if self.current else []
@@ -98,7 +152,7 @@ class History:
     @property
     def counted_rounds(self) -> list[Round]:
         """A round that was cut short and then carried on counts once, when it ends."""
-        whole = [round for round in self.rounds[:-1] if round.worked and not round.worked.cut_by]
+        whole = [round for round in self.rounds[:-1] if not round.was_cut]
         return whole + self.rounds[-1:]
 
     @property
@@ -117,6 +171,14 @@ class History:
     @property
     def graded(self) -> bool:
         return self.finished is not None and self.finished.status in ("passed", "failed")
+
+    @property
+    def own_proof(self) -> Proof | None:
+        """What this run proves, if it is the oracle's. Part of a reward is enough."""
+        checks = self.rounds[-1].checks if self.rounds else []
+        if checks and all(check.passed or check.reward for check in checks):
+            return Proof(in_place=any(check.used_live_service for check in checks))
+        return None
 
     @property
     def stopped(self) -> bool:

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from harness.errors import BadInput
-from harness.records.events import Event
+from harness.records.events import Damaged, Event
 from harness.records.layout import RunFolder
 
 
@@ -17,8 +16,11 @@ def _events() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
 
 
-def parse_event(line: bytes) -> Event:
-    return _events().validate_json(line)
+def parse_event(line: bytes, place: str = "a line of its journal") -> Event:
+    try:
+        return _events().validate_json(line)
+    except ValidationError:
+        return Damaged(problem=f"{place} is damaged")
 
 
 def read_events(folder: RunFolder) -> Iterator[Event]:
@@ -32,10 +34,7 @@ def read_journal(path: Path) -> Iterator[Event]:
         for number, line in enumerate(file, 1):
             if not line.endswith(b"\n"):
                 return
-            try:
-                yield parse_event(line)
-            except ValidationError:
-                raise BadInput(f"{path}: line {number} is damaged") from None
+            yield parse_event(line, f"{path}: line {number}")
 
 
 def append_event(folder: RunFolder, event: Event) -> None:

@@ -3,6 +3,9 @@
 config.yaml                 the resolved settings
 plan.json                   format version, tasks, entries and runs
 {outcomes,gates,usage,cases}.parquet
+inputs/DIGEST/NAME          the sweep's own copy of each file or folder that its plan names
+objects/SHA256              each content of those, and of large starting workspaces, once
+proofs/                     scratch, while a task's solution is being played
 starts/KEY.layer            a task's starting workspace, once per sweep
 runs/RUN_ID/
     journal.jsonl           the only truth about the run
@@ -20,7 +23,7 @@ runs/RUN_ID/
 from dataclasses import dataclass
 from pathlib import Path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,11 @@ class RunFolder:
     @property
     def inbox(self) -> Path:
         return self.path / "inbox"
+
+    @property
+    def probes(self) -> Path:
+        """Scratch, for snapshots that wait to be scored."""
+        return self.path / "probes"
 
     def round(self, number: int) -> Path:
         return self.path / "rounds" / str(number)
@@ -91,6 +99,17 @@ class SweepFolder:
     def stale_mark(self) -> Path:
         """Present while the journals may hold more than the tables."""
         return self.path / ".stale"
+
+    @property
+    def inputs(self) -> Path:
+        return self.path / "inputs"
+
+    @property
+    def objects(self) -> Path:
+        return self.path / "objects"
+
+    def proof(self, key: str) -> RunFolder:
+        return RunFolder(self.path / "proofs" / key)
 
     def table(self, name: str) -> Path:
         return self.path / f"{name}.parquet"

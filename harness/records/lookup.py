@@ -24,7 +24,11 @@ def new_sweep(output: Path | None) -> SweepFolder:
     path = (output or Path("results", fresh_name())).expanduser()
     if SweepFolder(path).plan.exists():
         raise BadInput(f"{path} already holds a sweep. Use `harness resume {path}`, or another output=.")
-    if path.exists() and (not path.is_dir() or any(child.name[0] != "." for child in path.iterdir())):
+    # A sweep that was killed before it had saved its plan has left these, and its lock.
+    ours = (sweep.inputs, sweep.objects) if (sweep := SweepFolder(path)).lock.exists() else ()
+    if path.exists() and (
+        not path.is_dir() or any(one.name[0] != "." and one not in ours for one in path.iterdir())
+    ):
         raise BadInput(f"output={path} is not an empty folder. Give a new one.")
     return SweepFolder(path.resolve())
 

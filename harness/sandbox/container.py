@@ -2,16 +2,18 @@
 
 import asyncio
 import itertools
+import math
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from harness.errors import InfrastructureError
 from harness.sandbox import blame, relay
 from harness.sandbox.docker.engine import Engine, EngineRefused
 from harness.sandbox.docker.images import Image
+from harness.sandbox.guest.frames import MAX_STRETCH
 from harness.sandbox.link import Link, SupervisorError, SupervisorLost
 from harness.sandbox.toolkit import MOUNT, SUPERVISOR, ensure_toolkit
 from harness.snapshots.tree import Tree, read
@@ -24,6 +26,20 @@ CAPABILITIES = (
 )
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 GRACE_S = 15  # for a supervisor that is starved of CPU to report a timeout
+# Tools size themselves by the host's cores, and then run out of memory. `nproc` obeys the first of these.
+CORE_COUNTS = [
+    *("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS", "MAX_JOBS"),
+    *(
+        "PYTHON_CPU_COUNT",
+        "PYTEST_XDIST_AUTO_NUM_WORKERS",
+        "LOKY_MAX_CPU_COUNT",
+        "CMAKE_BUILD_PARALLEL_LEVEL",
+    ),
+    *("CARGO_BUILD_JOBS", "RAYON_NUM_THREADS", "RUST_TEST_THREADS", "GOMAXPROCS", "VITEST_MAX_WORKERS"),
+]
+# An entrypoint outlasts the agent's time limit. A verifier's clock stops while the host starves it, frozen
+# processes run while it does, and at its end all that it started is killed and the rest is frozen.
+Role = Literal["command", "entrypoint", "verifier"]
 
 
 @dataclass(frozen=True)
@@ -47,12 +63,16 @@ class Result:
     truncated: bool = False
     timed_out: bool = False
     started: bool = True  # False if the program, its interpreter or its folder is missing
+    starved: bool = False  # It timed out only because the host was too busy to run it.
+    ended_ns: int = 0  # by the container's clock
 
 
-class Process(NamedTuple):
-    name: str
-    command_line: str  # its arguments, each ended by a NUL, and cut short if long
-    uid: int
+class Stamp(NamedTuple):
+    """Tells whether a file has been replaced, changed or read."""
+
+    inode: int
+    changed_ns: int
+    read_ns: int
 
 
 class Container:
@@ -134,11 +154,15 @@ class Container:
         stdin: str = "",
         timeout_s: float | None = None,
         max_output_bytes: int = 64 * 1024,
+        role: Role = "command",
     ) -> Result:
         """A string runs in bash. At the timeout, everything that the command started is killed."""
         account = await self._account(user)
         blueprint = self.blueprint
         defaults = {"PATH": DEFAULT_PATH, "HOME": account["home"], "HOSTNAME": self.id[:12]}
+        cpus = min(blueprint.resources.cpus, self.engine.cpus)
+        if math.ceil(cpus) < self.engine.cpus:
+            defaults |= dict.fromkeys(CORE_COUNTS, str(math.ceil(cpus)))
         running = self.ask(
             "run",
             argv=["bash", "-c", command] if isinstance(command, str) else list(command),
@@ -148,9 +172,12 @@ class Container:
             stdin=stdin,
             timeout_s=timeout_s,
             max_output_bytes=max_output_bytes,
+            role=role,
+            cpus=cpus,
         )
+        patience_s = timeout_s and timeout_s * (MAX_STRETCH if role == "verifier" else 1) + GRACE_S
         try:
-            return Result(**await asyncio.wait_for(running, timeout_s and timeout_s + GRACE_S))
+            return Result(**await asyncio.wait_for(running, patience_s))
         except TimeoutError:
             await self.stop()
             return Result(None, "", timed_out=True)
@@ -204,12 +231,19 @@ class Container:
         """Removes those of `links` that lead to the `private` folders."""
         await self.ask("cut_links", links=links, private=private)
 
-    async def listeners(self) -> list[str]:
-        """The ports and Unix sockets on which its processes listen."""
-        return list(await self.ask("listeners", ours=relay.PORT))
+    async def stamps(self, paths: list[str]) -> list[Stamp | None]:
+        return [row and Stamp(*row) for row in await self.ask("stamps", paths=paths)]
 
-    async def processes(self) -> list[Process]:
-        return [Process(*row) for row in await self.ask("describe_processes")]
+    async def listens(self) -> bool:
+        """Whether any of its processes has a port or a Unix socket open for clients."""
+        return bool(await self.ask("listens", ours=relay.PORT))
+
+    async def command_lines(self) -> list[list[str]]:
+        return list(await self.ask("command_lines"))
+
+    def renew_lease(self, seconds: float) -> None:
+        """Its processes freeze whenever the next call is late, until they are frozen or killed."""
+        self.link.tell("renew_lease", seconds=seconds)
 
     async def limits_hit(self) -> list[str]:
         """Which of memory, processes and disk it has run out of since the last call."""
@@ -240,6 +274,10 @@ class Container:
     async def kill_all(self) -> None:
         """Every process but the supervisor."""
         await self.ask("kill_all")
+
+    async def kill_commands(self) -> None:
+        """Kills the running commands, and freezes the services that they and earlier ones have left."""
+        await self.ask("kill_commands", ours=relay.PORT)
 
     async def pause(self) -> None:
         await self.engine.call(self.engine.api.pause, self.id)

@@ -75,20 +75,31 @@ class Link:
             raise SupervisorError(str(reply["error"]), reply.get("errno"))
         return reply
 
+    def tell(self, op: str, **arguments: Any) -> None:
+        """A request whose reply, or failure, nobody waits for."""
+        self._start_sending([frame(MESSAGE, 0, json.dumps({"op": op, **arguments}).encode())])
+
     async def send(self, pieces: Iterable[bytes]) -> None:
         # Shielded, since half a frame would put the two ends out of step for good.
-        sending = asyncio.ensure_future(self._send(pieces))
+        await asyncio.shield(self._start_sending(pieces))
+
+    def _start_sending(self, pieces: Iterable[bytes]) -> asyncio.Task[None]:
+        sending = asyncio.create_task(self._send(pieces))
         sending.add_done_callback(lambda done: done.cancelled() or done.exception())
-        await asyncio.shield(sending)
+        return sending
 
     async def _send(self, pieces: Iterable[bytes]) -> None:
         async with self._sending:
             batch = bytearray()
-            for piece in pieces:
-                batch += piece
-                if len(batch) >= CHUNK:
-                    await self._flush(batch)
-                    await asyncio.sleep(0)
+            try:
+                for piece in pieces:
+                    batch += piece
+                    if len(batch) >= CHUNK:
+                        await self._flush(batch)
+                        await asyncio.sleep(0)
+            except Exception:  # A file could not be read, so the other end would wait for its bytes for ever.
+                self.close()
+                raise
             await self._flush(batch)
 
     async def _flush(self, batch: bytearray) -> None:

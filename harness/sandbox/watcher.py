@@ -10,6 +10,7 @@ from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.snapshots.layer import LayerWriter
 from harness.snapshots.tree import FileInfo, Tree, is_name
+from harness.text import storable
 
 
 class TooLarge(Exception):
@@ -23,9 +24,9 @@ class FolderWatcher:
         self,
         container: Container,
         root: str,
-        *,
         max_files: int,
         max_mb: int,
+        *,
         ignore: str = "",
         skip: Sequence[str] = (),
     ) -> None:
@@ -35,6 +36,11 @@ class FolderWatcher:
         self._name = str(id(self))
         self._in_step = False  # whether the supervisor knows which changes we hold already
         self.changes: Tree = {}
+        self.left_out: list[str] = []  # of the last snapshot, to keep it within the limits
+
+    @property
+    def excess(self) -> str:
+        return f"more than {self.max_files:,} files or {self.max_mb:,} MB changed under {self.root}"
 
     async def begin(self, *, baseline: bool = False, since_ns: int = 0) -> None:
         """With neither argument, every file counts as a change."""
@@ -43,7 +49,7 @@ class FolderWatcher:
             "watch", name=self._name, baseline=baseline, since_ns=since_ns, **self._scope
         )
 
-    async def snapshot(self, path: Path, *, remember: bool = True) -> Tree:
+    async def snapshot(self, path: Path, *, remember: bool = True, or_what_fits: bool = False) -> Tree:
         """Writes what changed since the last remembered snapshot to `path`. The caller makes it durable."""
         bounds: dict[str, Any] = {
             "max_files": self.max_files,
@@ -51,14 +57,14 @@ class FolderWatcher:
             "remember": remember,
         }
         scan = await self.container.ask("scan", name=self._name, **bounds)
-        if "too_large" in scan:
-            limit = f"{self.max_files:,} files" if scan["too_large"] == "files" else f"{self.max_mb:,} MB"
-            raise TooLarge(f"more than {limit} changed under {self.root}")
+        if "too_large" in scan or (scan["left_out"] and not or_what_fits):
+            raise TooLarge(self.excess)
+        self.left_out = [posixpath.join(self.root, storable(name)) for name in scan["left_out"]]
         entries = _checked(scan["entries"], self.max_mb << 20)
         dropped = scan["dropped"] if self._in_step else [name for name in self.changes if name not in entries]
         with replacing(path, durable=False) as file:
             writer = LayerWriter(file, path, self.changes, entries, dropped)
-            if files := [(name, entry.size) for name, entry in entries.items() if entry.size]:
+            if files := [(name, entry.extents) for name, entry in entries.items() if entry.size]:
                 await self.container.ask("send_files", name=self._name, files=files, on_content=writer.write)
             changes = writer.finish()
         if remember:

@@ -1,6 +1,7 @@
 """One snapshot on disk, holding only what changed since the one before.
 
 The file is the new contents back to back, then a JSON index, then the index's length in eight bytes.
+A content that it lacks is in an earlier layer, or else among the sweep's objects.
 Names from a container are only ever data in that index, never paths on the host.
 """
 
@@ -12,9 +13,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from harness.snapshots.tree import FileInfo, Tree
+from harness.errors import InfrastructureError
+from harness.files import replacing
+from harness.snapshots.tree import FileInfo, Tree, read
 
 FOOTER_BYTES = 8
+SHARED_FROM_BYTES = 256 * 1024
 
 
 class LayerWriter:
@@ -51,34 +55,70 @@ class LayerWriter:
     def finish(self) -> Tree:
         if self._awaited:
             raise ValueError(f"the bytes of {self._awaited[0]!r} never arrived")
-        rows = [[name, *entry[:7], self._own_offset(entry)] for name, entry in self._entries.items()]
-        extras = {name: entry.extras for name, entry in self._entries.items() if entry.extras}
-        index = json.dumps({"entries": rows, "dropped": self._dropped, "extras": extras}).encode()
-        self._file.write(index + len(index).to_bytes(FOOTER_BYTES))
+        self._file.write(_index(self._entries, self._dropped, self._path))
         self._file.truncate()
         return _merge(self._previous, self._entries, self._dropped)
 
-    def _own_offset(self, entry: FileInfo) -> int | None:
-        return entry.stored[1] if isinstance(entry.stored, tuple) and entry.stored[0] == self._path else None
+
+def _index(entries: Tree, dropped: list[str], path: Path | None) -> bytes:
+    def own_offset(entry: FileInfo) -> int | None:
+        return entry.stored[1] if isinstance(entry.stored, tuple) and entry.stored[0] == path else None
+
+    rows = [[name, *entry[:7], own_offset(entry)] for name, entry in entries.items()]
+    extras = {name: entry.extras for name, entry in entries.items() if entry.extras}
+    index = json.dumps({"entries": rows, "dropped": dropped, "extras": extras}).encode()
+    return index + len(index).to_bytes(FOOTER_BYTES)
 
 
-def load(paths: Iterable[Path]) -> Tree:
-    """The tree that a run of layers adds up to. A round that left none changed nothing."""
+def load(paths: Iterable[Path], objects: Path | None = None) -> Tree:
+    """The tree that a run of layers adds up to."""
     tree: Tree = {}
-    for path in filter(Path.exists, paths):
-        index, known = _read_index(path), _by_content(tree)
-        entries = {
-            name: FileInfo(*fields, (path, offset) if offset is not None else b"")  # type: ignore[call-arg]
-            for name, *fields, offset in index["entries"]
-        }
-        for name, entry in entries.items():
-            if entry.kind == "file" and not entry.stored:
-                entries[name] = entry._replace(stored=known[entry.content])
-        entries |= {
-            name: entries[name]._replace(extras=extras) for name, extras in index.get("extras", {}).items()
-        }
-        tree = _merge(tree, entries, index["dropped"])
+    for path in paths:
+        try:
+            tree = _add(tree, path, objects)
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            state = "missing" if isinstance(error, FileNotFoundError) else "damaged"
+            raise InfrastructureError(f"the saved files in {path} are {state}", retry=False) from None
     return tree
+
+
+def _add(tree: Tree, path: Path, objects: Path | None) -> Tree:
+    index, known = _read_index(path), _by_content(tree)
+    entries = {
+        name: FileInfo(*fields, (path, offset) if offset is not None else b"")  # type: ignore[call-arg]
+        for name, *fields, offset in index["entries"]
+    }
+    for name, entry in entries.items():
+        if entry.kind == "file" and not entry.stored:
+            entries[name] = entry._replace(
+                stored=(objects / entry.content, 0) if objects else known[entry.content]
+            )
+    entries |= {
+        name: entries[name]._replace(extras=extras) for name, extras in index.get("extras", {}).items()
+    }
+    return _merge(tree, entries, index["dropped"])
+
+
+def save_whole(tree: Tree, file: BinaryIO) -> None:
+    """As a layer that needs no other file."""
+    writer = LayerWriter(file, Path(), {}, dict(tree), [])
+    for entry in tree.values():
+        for piece in read(entry) if entry.kind == "file" else []:
+            writer.write(piece)
+    writer.finish()
+
+
+def share_contents(path: Path, objects: Path) -> None:
+    """Moves a large layer's contents to `objects`, where what many tasks start with is kept once."""
+    if path.stat().st_size > SHARED_FROM_BYTES and objects.is_dir():
+        tree = load([path], objects)
+        for entry in tree.values():
+            if entry.kind == "file" and not (objects / entry.content).exists():
+                with replacing(objects / entry.content, durable=False) as file:
+                    file.writelines(read(entry))
+                    os.fchmod(file.fileno(), 0o644)
+        with replacing(path) as file:
+            file.write(_index(tree, [], None))
 
 
 def _read_index(path: Path) -> Any:

@@ -69,6 +69,8 @@ def compare(before: Tree, after: Tree, pinned: list[str] | None = None) -> Chang
     for path, (old, new) in differing.items():
         if path not in seen:
             left_out[path] = "protected or ignored"
+        elif any(one and one.sparse for one in (old, new)):
+            left_out[path] = "sparse files"
         elif not old and (cache := _new_cache(path, before, after)):
             left_out[cache] = "caches"
         else:

@@ -11,6 +11,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from harness.errors import InfrastructureError
+
 CHUNK = 256 * 1024
 
 
@@ -23,12 +25,26 @@ class FileInfo(NamedTuple):
     size: int
     content: Any  # a file's SHA-256, a link's target, a folder's names (None: adds to what is there)
     stored: tuple[Path, int] | bytes = b""  # a file's bytes, or the host file and offset that hold them
-    extras: dict[str, Any] | None = None  # what few files have: other names, extended attributes
+    extras: dict[str, Any] | None = None  # what few files have: other names, extended attributes, holes
 
     @property
     def essence(self) -> tuple[str, int, Any]:
         """What counts when asking whether a workspace changed."""
-        return self.kind, self.mode, self.content
+        return self.kind, self.mode, [self.content, self.sparse] if self.sparse else self.content
+
+    @property
+    def sparse(self) -> dict[str, Any] | None:
+        """A sparse file's `length` and `extents`. Its size, content and stored bytes leave out the holes."""
+        return self.extras and self.extras.get("sparse")
+
+    @property
+    def length(self) -> int:
+        return int(self.sparse["length"]) if self.sparse else self.size
+
+    @property
+    def extents(self) -> list[tuple[int, int]]:
+        """The start and size of each stretch of data."""
+        return list(self.sparse["extents"]) if self.sparse else [(0, self.size)]
 
 
 Tree = dict[str, FileInfo]
@@ -40,18 +56,24 @@ def text_file(data: bytes, mode: int = 0o644, mtime_ns: int = 0) -> FileInfo:
 
 
 def read(entry: FileInfo) -> Iterator[bytes]:
+    """Raises if they are not the bytes that the entry names, since a verdict on others would be wrong."""
     if isinstance(entry.stored, bytes):
         yield entry.stored
         return
-    path, offset = entry.stored
+    (path, offset), left, found = entry.stored, entry.size, hashlib.sha256()
     with path.open("rb", buffering=0) as file:
         file.seek(offset)
-        left = entry.size
-        while left:
-            if not (piece := file.read(min(left, CHUNK))):
-                raise OSError(f"{path} became shorter while it was in use")
+        while left and (piece := file.read(min(left, CHUNK))):
             left -= len(piece)
-            yield piece
+            found.update(piece)
+            if left or found.hexdigest() == entry.content:
+                yield piece
+    if found.hexdigest() != entry.content:
+        raise InfrastructureError(f"{path} is damaged, or was changed while it was in use", retry=False)
+
+
+def dated(tree: Tree, mtime_ns: int) -> Tree:
+    return {path: entry._replace(mtime_ns=mtime_ns) for path, entry in tree.items()}
 
 
 def fingerprint(tree: Tree, start: Tree | None = None) -> str:
@@ -85,3 +107,8 @@ def is_name(name: str) -> bool:
 def is_large(entries: Iterable[FileInfo]) -> bool:
     """Whether copying these into every container costs more than committing them to an image once."""
     return sum(entry.size + 32_000 for entry in entries) > 48_000_000
+
+
+def survives_a_commit(tree: Tree) -> bool:
+    """An image's layer takes a name that begins `.wh.` for a deletion, and fills a sparse file's holes."""
+    return not any(entry.sparse or "/.wh." in f"/{path}" for path, entry in tree.items())

@@ -2,22 +2,15 @@
 
 import os
 from pathlib import Path
+from typing import BinaryIO
 
 from harness.errors import BadInput
 from harness.records.events import Started
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
-from harness.snapshots import layer
 from harness.snapshots.patch import Changes, compare
-from harness.snapshots.tree import Tree, overlay, read
-
-
-def workspace_changes(folder: RunFolder, number: int) -> Tree:
-    return layer.load(folder.workspace_layer(earlier) for earlier in range(1, number + 1))
-
-
-def system_changes(folder: RunFolder, number: int) -> Tree:
-    return layer.load(folder.system_layer(earlier) for earlier in range(1, number + 1))
+from harness.snapshots.saved import starting_files, workspace_changes
+from harness.snapshots.tree import FileInfo, Tree, overlay, read
 
 
 def workspace_after(folder: RunFolder, number: int) -> Tree:
@@ -27,7 +20,7 @@ def workspace_after(folder: RunFolder, number: int) -> Tree:
 
 def _start(folder: RunFolder) -> Tree:
     started = next((event for event in read_events(folder) if isinstance(event, Started)), None)
-    return layer.load([folder.sweep.start_layer(started.start)] if started else [])
+    return starting_files(folder.sweep, started.start) if started else {}
 
 
 def changes_between(folder: RunFolder, first: int, last: int, pinned: list[str] | None = None) -> Changes:
@@ -55,6 +48,17 @@ def write_out(tree: Tree, target: Path) -> None:
             place.symlink_to(entry.content)
         elif entry.kind == "file":
             with place.open("xb") as file:
-                file.writelines(read(entry))
+                _write_with_holes(entry, file) if entry.sparse else file.writelines(read(entry))
             place.chmod(entry.mode & 0o755 | 0o400)  # No set-user-id bit reaches the host.
             os.utime(place, ns=(entry.mtime_ns, entry.mtime_ns))
+
+
+def _write_with_holes(entry: FileInfo, file: BinaryIO) -> None:
+    pieces, held = read(entry), b""
+    for start, size in entry.extents:
+        file.seek(start)
+        while size:
+            held = held or next(pieces)
+            written = file.write(held[:size])
+            held, size = held[written:], size - written
+    file.truncate(entry.length)

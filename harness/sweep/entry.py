@@ -75,7 +75,11 @@ class Entry(Strict):
             "agent.version": self.agent.version,
             "model": self.model and self.model.id,
         }
-        return named | {"prompts": digest(self.prompts.model_dump())[:8]} | dict(_flat(nested))
+        return (
+            named
+            | {"prompts": digest(self.prompts.model_dump(exclude_defaults=True))[:8]}
+            | dict(_flat(nested))
+        )
 
     @property
     def id(self) -> str:

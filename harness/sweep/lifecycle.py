@@ -1,34 +1,64 @@
 """A sweep from its new folder to its final tables."""
 
 import importlib
+import shutil
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import suppress
+from functools import partial
 
 from harness.errors import DISK_IS_FULL, InfrastructureError
 from harness.interruptible import run_interruptibly
 from harness.records.layout import SweepFolder
 from harness.records.lock import writing_to
 from harness.records.lookup import new_sweep, remember
+from harness.sweep.checks.settings import check_plan
 from harness.sweep.plan import Plan
-from harness.sweep.progress import Progress
+from harness.sweep.planning import frozen
 from harness.sweep.result import Interrupted, Sweep
-from harness.sweep.runner import SweepRunner
+from harness.sweep.running.progress import Progress
+from harness.sweep.running.runner import SweepRunner
 
 
-def play(plan: Plan, sweep: SweepFolder, create: Callable[[], object] | None = None) -> Sweep:
-    """`create` fills a new sweep's folder, once nothing is left to refuse. Else the caller holds the lock."""
-    runner, begun = SweepRunner(plan, sweep, Progress()), False
-    tally = runner.tally
+def start(plan: Plan, sweep: SweepFolder, fill: Callable[[Plan], object]) -> Sweep:
+    """A new sweep. `fill` adds what else its folder holds. If it is refused, nothing of it is left."""
+    check_plan(plan, plan.cells)
+    made = [folder for folder in (sweep.path, *sweep.path.parents) if not folder.exists()]
+    sweep.path.mkdir(parents=True, exist_ok=True)
+    with writing_to(sweep):
+        new_sweep(sweep.path)  # Another process may have taken the folder meanwhile.
+        try:
+            _remove_inputs(sweep)  # of a try that was killed before it had saved its plan
+            plan = frozen(plan, sweep)
+            return _play(plan, sweep, SweepRunner(plan, sweep, Progress()), partial(fill, plan))
+        finally:
+            if not sweep.plan.exists():
+                _remove_inputs(sweep)
+                with suppress(OSError):
+                    sweep.lock.unlink()
+                    for folder in made:
+                        folder.rmdir()
+
+
+def carry_on(plan: Plan, sweep: SweepFolder) -> Sweep:
+    """The caller holds the sweep's lock."""
+    runner = SweepRunner(plan, sweep, Progress())
+    check_plan(plan, runner.unfinished_cells)
+    return _play(plan, sweep, runner, lambda: None)
+
+
+def _remove_inputs(sweep: SweepFolder) -> None:
+    for folder in (sweep.inputs, sweep.objects):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _play(plan: Plan, sweep: SweepFolder, runner: SweepRunner, fill: Callable[[], object]) -> Sweep:
+    tally, begun = runner.tally, False
 
     def begin() -> None:
         nonlocal begun
-        if create:
-            sweep.path.mkdir(parents=True, exist_ok=True)
-            lock.enter_context(writing_to(sweep))
-            new_sweep(sweep.path)  # Another process may have taken the folder meanwhile.
-            create()
+        fill()
         sweep.stale_mark.touch()
         plan.save(sweep)
         remember(sweep)
@@ -44,21 +74,20 @@ def play(plan: Plan, sweep: SweepFolder, create: Callable[[], object] | None = N
             sweep.path, tally.planned, ended["passed"], ended["failed"], not tally.may_spend(), must_pass
         )
 
-    with ExitStack() as lock:
-        try:
-            run_interruptibly(runner.play(begin))
-            return finish()
-        except KeyboardInterrupt:
-            if not begun:
-                raise
-            raise Interrupted(finish()) from None
-        except OSError as error:
-            if error.errno not in DISK_IS_FULL or not begun:
-                raise
-            resume = Sweep(sweep.path, tally.planned).resume_command
-            raise InfrastructureError(
-                f"the results' disk is full. Every finished round is kept. Make room, then: {resume}"
-            ) from None
+    try:
+        run_interruptibly(runner.play(begin))
+        return finish()
+    except KeyboardInterrupt:
+        if not begun:
+            raise
+        raise Interrupted(finish()) from None
+    except OSError as error:
+        if error.errno not in DISK_IS_FULL or not begun:
+            raise
+        resume = Sweep(sweep.path, tally.planned).resume_command
+        raise InfrastructureError(
+            f"the results' disk is full. Every finished round is kept. Make room, then: {resume}"
+        ) from None
 
 
 def _import_what_the_end_needs() -> None:

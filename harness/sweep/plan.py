@@ -1,12 +1,14 @@
 """A sweep's plan: its tasks, its entries, and which is run on which. Saved as plan.json."""
 
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
 
 import yaml
 from pydantic import Field
+from pydantic_core import to_json
 
 from harness.config.settings import SweepSettings
 from harness.files import replacing
@@ -17,6 +19,8 @@ from harness.schema import Strict, digest, parse
 from harness.sweep.entry import Entry, labels
 from harness.tasks.host_variables import allowing
 from harness.tasks.task import Task
+
+STORED_INPUTS = b'"$SWEEP/inputs/'  # so that the folder can be moved
 
 
 class PlannedTask(Strict):
@@ -38,6 +42,7 @@ class Plan(Strict):
     cells: list[Cell]
     skipped: dict[str, str] = Field(default_factory=dict)  # why, by task
     regraded_from: str | None = None
+    origins: dict[str, str] = Field(default_factory=dict)  # of the agents' stored files, by their copies
     planned_at: float | None = None  # when its tasks were read
 
     def runs(self) -> Iterator[tuple[str, Cell]]:
@@ -48,19 +53,32 @@ class Plan(Strict):
         return allowing(task, self.settings.allow_env)
 
     def spec(self, run_id: str, cell: Cell, sweep: SweepFolder) -> RunSpec:
-        entry = self.entries[cell.entry]
+        entry, task = self.entries[cell.entry], self.task_of(cell)
+        timeouts = [one.limits.timeout_s or math.inf for one in (task, self.tasks[cell.task].task)]
         return RunSpec(
             run_id=run_id,
             sweep=str(sweep.path),
-            task=self.task_of(cell),
+            task=task,
             agent=entry.agent,
             model=entry.model,
             priced=entry.priced,
             prompts=entry.prompts,
             build=self.settings.build,
             probes=self.settings.probes,
+            proof_key=self.proof_key(cell),
+            prove=self.settings.prove,
+            solution_timeout_s=max(timeouts) if max(timeouts) < math.inf else None,
             regrade=self.regraded_from is not None,
         )
+
+    def proof_key(self, cell: Cell) -> str | None:
+        """The task, and those of the sweep's settings that could change its solution's verdict."""
+        planned, task = self.tasks[cell.task], self.task_of(cell)
+        if not (planned.digest and task.has_solution):
+            return None
+        verifiers = [(verifier.timeout_s, verifier.reward_key) for verifier in task.verifiers]
+        resources = [one.model_dump() for one in task.all_resources]
+        return digest(planned.digest, task.isolation, resources, verifiers, self.settings.allow_env)
 
     def described(self) -> "Plan":
         """With each cell's columns brought up to date."""
@@ -82,11 +100,17 @@ class Plan(Strict):
 
     def save(self, sweep: SweepFolder) -> None:
         with replacing(sweep.plan) as file:
-            file.write(self.model_dump_json(by_alias=True).encode())
+            file.write(self.model_dump_json(by_alias=True).encode().replace(_inputs(sweep), STORED_INPUTS))
 
 
 def load_plan(sweep: SweepFolder) -> Plan:
-    return parse(Plan, planned_runs.read_plan(sweep), sweep.plan)
+    text = to_json(planned_runs.read_plan(sweep)).replace(STORED_INPUTS, _inputs(sweep))
+    return parse(Plan, json.loads(text), sweep.plan)
+
+
+def _inputs(sweep: SweepFolder) -> bytes:
+    """How the JSON for a path among them begins."""
+    return to_json(f"{sweep.inputs.resolve()}/")[:-1]
 
 
 def config_text(configs: list[dict[str, Any]]) -> str:
@@ -118,7 +142,7 @@ def _entry_columns(entry: Entry, label: str) -> dict[str, Any]:
 
 
 def _task_columns(task: Task, task_digest: str) -> dict[str, Any]:
-    networks = {verifier.network or task.network for verifier in task.verifiers}
+    networks = set(map(task.network_of, task.verifiers))
     return {
         "suite": task.suite,
         "task": task.name,

@@ -9,9 +9,11 @@ from harness.agents.extensions.settings import load_extensions
 from harness.agents.settings import AgentSettings
 from harness.config.settings import Job, Overrides, SweepSettings
 from harness.errors import BadInput
+from harness.records.layout import SweepFolder
 from harness.snapshots.tree import fingerprint
 from harness.sweep.checks.task_support import suitable
 from harness.sweep.entry import Entry
+from harness.sweep.inputs import with_own_copies
 from harness.sweep.plan import Cell, Plan, PlannedTask, cell_name
 from harness.tasks.discovery import load_tasks
 from harness.tasks.identity import content_digest
@@ -62,13 +64,26 @@ def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
     )
 
 
+def frozen(plan: Plan, sweep: SweepFolder) -> Plan:
+    """With its own copy of every file that it names, and the digests of those copies."""
+    copied = with_own_copies(plan, sweep)
+    try:
+        for entry in copied.entries:
+            if agent_digest(entry.agent) != entry.agent_digest:
+                raise BadInput(f"the files of {entry.short_label} changed while they were being read")
+        return with_digests(copied)
+    except BadInput:
+        with_digests(plan)  # It fails in the same way, and names the user's own file.
+        raise
+
+
 def with_digests(plan: Plan) -> Plan:
     """Reads every task's files, which a dry run has no need to."""
     tasks = {
         key: planned.model_copy(update={"digest": content_digest(planned.task)})
         for key, planned in plan.tasks.items()
     }
-    return plan.model_copy(update={"tasks": tasks, "planned_at": time.time()}).described()
+    return plan.model_copy(update={"tasks": tasks, "planned_at": plan.planned_at or time.time()}).described()
 
 
 def _select(sources: tuple[Path, ...], only: tuple[str, ...], exclude: tuple[str, ...]) -> Selection:

@@ -1,25 +1,35 @@
 """Plans a new sweep that judges an old one's saved work with the verifiers as they are now."""
 
-import os
+import logging
 import shutil
 from pathlib import Path
 from typing import Any
 
-from harness.errors import refuse
+from harness.errors import BadInput, refuse
 from harness.records.layout import SweepFolder
+from harness.sweep.inputs import link_or_copy
 from harness.sweep.plan import Plan, PlannedTask
-from harness.sweep.planning import with_digests
 from harness.sweep.resume import reload_tasks, with_settings
+
+log = logging.getLogger(__name__)
 
 
 def regrading_plan(plan: Plan, old: SweepFolder, changes: dict[str, Any]) -> Plan:
     """`tasks` among the changes says where the corrected tasks are, if not where they were."""
-    allowed = ["tasks", "output", "concurrency", "executor", "build", "allow_env", "require_pass"]
+    allowed = ["tasks", "output", "concurrency", "executor", "build", "allow_env", "prove", "require_pass"]
     refuse(f"regrade takes only {', '.join(allowed)}, not {name}" for name in changes if name not in allowed)
     source = str(Path(str(changes["tasks"])).expanduser().resolve()) if "tasks" in changes else None
-    current = reload_tasks(
-        [one.model_copy(update={"source": source or one.source}) for one in plan.tasks.values()]
+    found, problems = reload_tasks(
+        one.model_copy(update={"source": source or one.source}) for one in plan.tasks.values()
     )
+    refuse(problems.values())
+    if source and not found:
+        raise BadInput(f"{source} holds none of this sweep's tasks")
+    if gone := [key for key, one in plan.tasks.items() if key not in found and one.source]:
+        log.warning(
+            "Judged as before, from the sweep's own copies, since they were not found: %s", ", ".join(gone)
+        )
+    current = {key: found.get(key, one.task) for key, one in plan.tasks.items()}
     refuse(
         f"the instruction of {key} has changed, so its runs answered another question. Run it anew."
         for key, one in plan.tasks.items()
@@ -40,22 +50,22 @@ def regrading_plan(plan: Plan, old: SweepFolder, changes: dict[str, Any]) -> Pla
     tasks = {
         # The limits are facts about runs that have happened.
         key: PlannedTask(
-            task=current[key].model_copy(update={"limits": one.task.limits}), source=source or one.source
+            task=current[key].model_copy(update={"limits": one.task.limits}),
+            source=source if source and key in found else one.source,
         )
         for key, one in plan.tasks.items()
     }
     settings = with_settings(plan.settings, changes | {"max_sweep_cost_usd": None})
-    return with_digests(
-        plan.model_copy(update={"tasks": tasks, "settings": settings, "regraded_from": str(old.path)})
-    )
+    regraded = {"tasks": tasks, "settings": settings, "regraded_from": str(old.path), "planned_at": None}
+    return plan.model_copy(update=regraded)
 
 
-def copy_work(plan: Plan, old: SweepFolder, new: SweepFolder) -> None:
+def copy_work(old: SweepFolder, new: SweepFolder, plan: Plan) -> None:
     """The new sweep stands on its own: deleting the old one takes nothing from it."""
     shutil.copy2(old.config, new.config)
-    for key in (path.stem for path in old.start_layer("*").parent.glob("*.layer")):
-        new.start_layer(key).parent.mkdir(exist_ok=True)
-        _share(str(old.start_layer(key)), str(new.start_layer(key)))
+    for shared in (old.objects, old.start_layer("*").parent):
+        if shared.exists():
+            shutil.copytree(shared, new.path / shared.name, copy_function=link_or_copy, dirs_exist_ok=True)
     for run_id, _ in plan.runs():
         source, target = old.run(run_id), new.run(run_id)
         if source.journal.exists():
@@ -67,7 +77,4 @@ def copy_work(plan: Plan, old: SweepFolder, new: SweepFolder) -> None:
 
 def _share(source: str, target: str) -> None:
     """Layers never change, so both sweeps can use one copy."""
-    if source.endswith(".layer") and os.stat(source).st_dev == os.stat(os.path.dirname(target)).st_dev:
-        os.link(source, target)
-    else:
-        shutil.copy2(source, target)
+    (link_or_copy if source.endswith(".layer") else shutil.copy2)(source, target)

@@ -1,7 +1,8 @@
 """Takes a sweep up again: with the same tasks and entries, and with any budget raised."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,18 @@ from harness.records.history import read_history
 from harness.records.layout import SweepFolder
 from harness.schema import parse
 from harness.sweep.entry import Entry
+from harness.sweep.inputs import relocated, with_own_copies
 from harness.sweep.plan import Plan, PlannedTask
 from harness.sweep.planning import agent_digest
-from harness.tasks.discovery import load_tasks
+from harness.tasks.discovery import candidates
 from harness.tasks.identity import content_digest
 from harness.tasks.task import Task
 
 BUDGETS = ["limits", "gates", "attempts"]
 HOW_TO_REACH_A_PROVIDER = {"base_url", "api_key_env", "patience_s"}
+NAMES_SHOWN = 5
+
+log = logging.getLogger(__name__)
 
 
 def extend(plan: Plan, sweep: SweepFolder, changes: dict[str, Any]) -> Plan:
@@ -105,32 +110,68 @@ def _lowered(before: Plan, after: Plan, sweep: SweepFolder) -> Iterator[str]:
                 yield f"gates.max_retries can only be raised, and {old.key} has had {retried}"
 
 
-def require_unchanged(plan: Plan) -> None:
-    # A regraded sweep's tasks are a blend of old and new, so only their files are compared.
-    current = reload_tasks(
-        one.model_copy(update={"source": None}) if plan.regraded_from else one for one in plan.tasks.values()
+def with_sound_inputs(plan: Plan, sweep: SweepFolder) -> Plan:
+    """Refuses stored files that are not the planned ones. An edit to the originals only earns a notice."""
+    if plan.format_version == 1:  # Those kept no copies, so the originals must be as they were.
+        refuse(f"{what} has changed since the sweep began. Put it back as it was." for what in _changed(plan))
+        return with_own_copies(plan, sweep)
+    refuse(
+        f"the sweep's own copy of {what} is damaged. Copy its folder again, whole." for what in _changed(plan)
     )
-    problems = [
-        f"the task {key} has changed since the sweep began. Put it back as it was, or use `harness regrade` "
-        "if only its verifiers changed."
-        for key, planned in plan.tasks.items()
-        if content_digest(current[key]) != planned.digest
-    ]
+    current, unreadable = reload_tasks(plan.tasks.values())
+    originals = plan.model_copy(
+        update={
+            "tasks": {
+                key: plan.tasks[key].model_copy(update={"task": task}) for key, task in current.items()
+            },
+            "entries": relocated(plan.entries, lambda path: Path(plan.origins.get(str(path), path))),
+        }
+    )
+    edited = [*(f"the task {key}" for key in unreadable), *_changed(originals)]
+    if edited and not plan.regraded_from:  # Its tasks are a blend of old and new.
+        more = f" and {len(edited) - NAMES_SHOWN:,} more" if len(edited) > NAMES_SHOWN else ""
+        log.warning(
+            "Changed since the sweep began: %s%s. It goes on with its own copies. "
+            "`harness regrade` takes up corrected verifiers.",
+            *(", ".join(edited[:NAMES_SHOWN]), more),
+        )
+    return plan
+
+
+def _changed(plan: Plan) -> Iterator[str]:
+    def differs(digest_of: Callable[[Any], str | None], value: object, planned: str | None) -> bool:
+        try:
+            return digest_of(value) != planned
+        except (BadInput, OSError):
+            return True
+
+    for key, planned in plan.tasks.items():
+        if differs(content_digest, planned.task, planned.digest):
+            yield f"the task {key}"
     for entry in plan.entries:
-        if agent_digest(entry.agent) != entry.agent_digest:
-            problems.append(f"the files of the agent {entry.short_label} have changed since the sweep began")
-    refuse(problems)
+        if differs(agent_digest, entry.agent, entry.agent_digest):
+            yield f"the agent {entry.short_label}"
 
 
-def reload_tasks(planned: Iterable[PlannedTask]) -> dict[str, Task]:
-    """As their files are now, under the keys that they have in the sweep."""
+def reload_tasks(planned: Iterable[PlannedTask]) -> tuple[dict[str, Task], dict[str, str]]:
+    """As their files are now, and what is wrong with those that do not load. Gone ones are in neither."""
     by_source = defaultdict(list)
     for one in planned:
         by_source[one.source].append(one.task)
-    tasks = {task.key: task for task in by_source.pop(None, [])}
+    tasks: dict[str, Task] = {}
+    problems: dict[str, str] = {}
     for source, known in by_source.items():
-        loaded = {
-            task.name: task for _, task in load_tasks([Path(str(source))], only=[task.name for task in known])
-        }
-        tasks |= {task.key: loaded[task.name].model_copy(update={"suite": task.suite}) for task in known}
-    return tasks
+        loaders = {}
+        try:
+            for name, load in candidates(Path(source)) if source and Path(source).exists() else []:
+                loaders[name] = load
+        except BadInput as problem:
+            if Path(str(source)).is_file() and not loaders:
+                problems |= {task.key: str(problem) for task in known}
+        for task in known:
+            try:
+                if task.name in loaders:
+                    tasks[task.key] = loaders[task.name]().model_copy(update={"suite": task.suite})
+            except BadInput as problem:
+                problems[task.key] = str(problem)
+    return tasks, problems

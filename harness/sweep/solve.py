@@ -7,12 +7,11 @@ import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from harness.config.settings import Job
-from harness.environment.agent_container import MAX_WORKSPACE_FILES, MAX_WORKSPACE_MB
+from harness.environment.checkpoints import MAX_WORKSPACE_FILES, MAX_WORKSPACE_MB
 from harness.errors import BadInput
 from harness.locations import cache
 from harness.records.history import read_history
@@ -22,9 +21,9 @@ from harness.schema import parse
 from harness.snapshots.host_files import LITTER
 from harness.snapshots.patch import Changes
 from harness.snapshots.views import changes_between
-from harness.sweep.lifecycle import play
+from harness.sweep.lifecycle import start
 from harness.sweep.plan import PlannedTask, load_plan, save_config
-from harness.sweep.planning import make_plan, with_digests
+from harness.sweep.planning import make_plan
 from harness.sweep.result import Sweep
 from harness.tasks.native import load_inline
 from harness.tasks.task import Task
@@ -51,11 +50,11 @@ def solve(folder: Path, keys: dict[str, Any], configs: list[dict[str, Any]]) -> 
     sweep = new_sweep(job.output or home / "sweep")
     try:
         task = _task_for(folder.expanduser().resolve(), home, keys)
-        plan = with_digests(make_plan([job], {task.key: PlannedTask(task=task, source=None)}))
-        return play(plan, sweep, partial(save_config, configs, sweep))
+        plan = make_plan([job], {task.key: PlannedTask(task=task, source=None)})
+        return start(plan, sweep, lambda _: save_config(configs, sweep))
     finally:
-        if not sweep.plan.exists():
-            shutil.rmtree(home, ignore_errors=True)
+        # The sweep has its own copy of the workspace.
+        shutil.rmtree(home / "workspace" if any(home.glob("sweep")) else home, ignore_errors=True)
 
 
 def save_patch(folder: Path) -> bytes:
@@ -84,7 +83,6 @@ def _sparing(folder: Path, changes: Changes) -> Changes:
 
 
 def _task_for(folder: Path, home: Path, keys: dict[str, Any]) -> Task:
-    """`home` keeps the copy, so that the job can be resumed."""
     _copy_folder(folder, home / "workspace")
     name = folder.name or "root"
     task = load_inline(keys | {"name": name, "folder": "."}, "solve", home / "solve", 1)

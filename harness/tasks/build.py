@@ -5,8 +5,9 @@ import re
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
+from harness.locations import BUNDLED
 from harness.schema import Strict
 from harness.snapshots.host_files import read_file, read_folder
 from harness.snapshots.tree import Tree
@@ -61,20 +62,29 @@ class Dockerfile(Strict):
     exclude: list[str] = Field(default_factory=list)
     timeout_s: float | None = None
     verbatim: bool = False  # A script with the wrong mode or line endings may be the very puzzle.
+    is_bundled: bool = False  # It came with the harness, so it may be built on the host's network.
+
+    @model_validator(mode="before")
+    @classmethod
+    def _knows_where_it_came_from(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        return {"is_bundled": Path(keys["path"]).is_relative_to(BUNDLED)} | keys
+
+    @property
+    def copies_files(self) -> bool:
+        return bool(re.search(r"^\s*(COPY|ADD)\s|--mount", self.text(), re.IGNORECASE | re.MULTILINE))
 
     def text(self) -> str:
         return self.path.read_text(encoding="utf-8-sig", errors="replace")
 
     def read_context(self) -> Tree:
         """Empty for a recipe that copies nothing, so that tasks with the same recipe share one image."""
-        recipe = self.text()
-        if not re.search(r"^\s*(COPY|ADD)\s|--mount", recipe, re.IGNORECASE | re.MULTILINE):
+        if not self.copies_files:
             return {}
         verbatim = self.verbatim and not is_from_windows(self.path)
         tree = read_folder(self.context, exclude=frozenset(self.exclude), verbatim=verbatim)
         if verbatim:
             # What the recipe itself runs is no puzzle: unmended, there would be no image to work in.
-            executed = {posixpath.basename(word) for word in EXECUTED.findall(recipe)}
+            executed = {posixpath.basename(word) for word in EXECUTED.findall(self.text())}
             for path, entry in tree.items():
                 if entry.kind == "file" and posixpath.basename(path) in executed:
                     tree[path] = read_file(self.context / path)

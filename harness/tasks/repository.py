@@ -1,5 +1,6 @@
 """A git repository as it was at one commit."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -17,7 +18,9 @@ SETTINGS = {
     "core.logAllRefUpdates": "false",
     "maintenance.auto": "false",
     "protocol.version": "2",  # Earlier ones cannot ask for a commit that no branch ends at.
+    "fetch.unpackLimit": "1",  # A pack is a fraction of the size of its objects.
 }
+FETCH = ["fetch", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--"]
 
 
 def checkout(repository: Repository) -> Path:
@@ -26,28 +29,54 @@ def checkout(repository: Repository) -> Path:
     folder = cache("repositories") / commit
     if folder.exists():
         return folder
-    if not shutil.which("git"):
-        raise InfrastructureError("`repository:` needs git on this machine. Install it.", retry=False)
     draft = folder.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir()
-    # Inside a git hook, these would point the commands below at the user's own repository.
-    inherited = subprocess.check_output(["git", "rev-parse", "--local-env-vars"], text=True).split()
+    try:
+        _init(draft, commit, "--initial-branch=main")
+        _git(draft, *FETCH, str(repository.stored or repository.url), commit)
+        _git(draft, "reset", "--hard", commit)
+        # A bundle or a plain web server sends whole packs, later commits and all.
+        _git(draft, "repack", "-a", "-d", "-n")
+        _git(draft, "prune", "--expire=now")
+    except InfrastructureError as error:
+        shutil.rmtree(draft)
+        raise InfrastructureError(f"cannot fetch the commit {commit}: {error}", retry=False) from None
+    return draft.rename(folder)
+
+
+def keep_commit(repository: Repository, folder: Path) -> None:
+    """Adds it to the bare repository in `folder`, where commits share their history."""
+    commit, cached = repository.commit, cache("repositories") / repository.commit
+    if not folder.exists():
+        _init(folder, commit, "--bare")
+    source = repository.stored or (cached if cached.exists() else repository.url)
+    _git(folder, "--git-dir=.", *FETCH, str(source), f"{commit}:refs/commits/{commit}")
+
+
+def _init(folder: Path, commit: str, *options: str) -> None:
+    folder.mkdir(parents=True)
+    _git(
+        folder,
+        "init",
+        "--template=",
+        f"--object-format={'sha1' if len(commit) == 40 else 'sha256'}",
+        *options,
+    )
+
+
+def _git(folder: Path, *arguments: str) -> None:
+    if not shutil.which("git"):
+        raise InfrastructureError("`repository:` needs git on this machine. Install it.", retry=False)
+    inherited = _repository_variables()
     environment = {name: value for name, value in os.environ.items() if name not in inherited}
     environment["GIT_TERMINAL_PROMPT"] = "0"
     git = ["git", *(word for name, value in SETTINGS.items() for word in ("-c", f"{name}={value}"))]
-    hashes = "sha1" if len(commit) == 40 else "sha256"
-    for arguments in (
-        ["init", "--template=", "--initial-branch=main", f"--object-format={hashes}"],
-        ["fetch", "--no-tags", "--no-write-fetch-head", "--update-shallow", "--", repository.url, commit],
-        ["reset", "--hard", commit],
-        # A bundle or a plain web server sends whole packs, later commits and all.
-        ["repack", "-a", "-d", "-n"],
-        ["prune", "--expire=now"],
-    ):
-        done = subprocess.run([*git, *arguments], cwd=draft, env=environment, capture_output=True)
-        if done.returncode:
-            shutil.rmtree(draft)
-            problem = done.stderr.decode(errors="replace").strip()
-            raise InfrastructureError(f"cannot fetch the commit {commit}: {problem}", retry=False)
-    return draft.rename(folder)
+    done = subprocess.run([*git, *arguments], cwd=folder, env=environment, capture_output=True)
+    if done.returncode:
+        raise InfrastructureError(done.stderr.decode(errors="replace").strip(), retry=False)
+
+
+@functools.cache
+def _repository_variables() -> list[str]:
+    """Inside a git hook, these would point our commands at the user's own repository."""
+    return subprocess.check_output(["git", "rev-parse", "--local-env-vars"], text=True).split()

@@ -17,6 +17,8 @@ from harness.budget import Limits
 from harness.schema import Strict
 from harness.tasks.build import Dockerfile
 
+SOLVE = "solve.sh"  # in a solution's folder
+
 Feedback = Literal["output", "status"]
 Isolation = Literal["workspace", "filesystem"]
 Network = Literal["none", "public"]
@@ -128,7 +130,7 @@ class Verifier(Strict):
     reward_key: str | None = None  # which of several rewards counts
     collectors: list[Collector] = Field(default_factory=list)
     own_system: VerifierSystem | None = Field(None, alias="station")
-    lists_processes: bool = False  # as far as its text shows
+    lists_processes: bool = False  # Only plans of format 1 have this, and their digests count it.
 
     @property
     def sees_services(self) -> bool:
@@ -147,6 +149,7 @@ class Preparation(Strict):
 class Repository(Strict):
     url: str
     commit: str = Field(pattern="^([0-9a-f]{40}|[0-9a-f]{64})$")
+    stored: Path | None = None  # a sweep's own copy, which stands in for `url`
 
 
 class Conditions(Strict):
@@ -206,7 +209,18 @@ class Task(Conditions):
         return sorted({at for verifier in self.verifiers for at in [*verifier.files, *verifier.reserved]})
 
     @property
-    def keeps_services(self) -> bool:
-        """Whether its verifiers can reach what the agent leaves listening. Only a last round can allow it."""
-        one_shot = self.isolation == "filesystem" and self.limits.max_continuations == 0
-        return one_shot and any(verifier.sees_services for verifier in self.verifiers)
+    def has_solution(self) -> bool:
+        return self.solution is not None and (self.solution / SOLVE).is_file()
+
+    def network_of(self, verifier: Verifier) -> Network:
+        return verifier.network or self.network
+
+    @property
+    def verifiers_go_online(self) -> bool:
+        return any(verifier.network == "public" for verifier in self.verifiers)
+
+    @property
+    def allows_verifying_in_place(self) -> bool:
+        """In the agent's own container, where its `ignore`d files could not be left out."""
+        whole_system_counts = self.isolation == "filesystem" and not self.ignore
+        return whole_system_counts and any(verifier.sees_services for verifier in self.verifiers)

@@ -4,6 +4,7 @@ import posixpath
 import uuid
 from dataclasses import replace
 
+from harness.errors import InfrastructureError
 from harness.sandbox.container import Container, Result
 from harness.tasks.host_variables import resolve
 from harness.tasks.task import Verifier
@@ -13,10 +14,10 @@ from harness.verification.verdict import NoVerdict, Verdict
 KILLED = (None, 137)
 
 
-async def run_verifier(container: Container, verifier: Verifier, owner: tuple[int, int]) -> Verdict:
+async def run_verifier(container: Container, verifier: Verifier) -> Verdict:
     # A name that nobody could know beforehand, in a folder that only the verifier's user can enter.
     path = f"/.report-{uuid.uuid4().hex}/report.json"
-    await container.make_folder(posixpath.dirname(path), 0o700, owner)
+    await container.make_folder(posixpath.dirname(path), 0o700, await container.owner_for(verifier.user))
     result = await container.run(
         verifier.command,
         cwd=posixpath.join(container.workdir, verifier.cwd),
@@ -24,17 +25,24 @@ async def run_verifier(container: Container, verifier: Verifier, owner: tuple[in
         user=verifier.user,
         timeout_s=verifier.timeout_s,
         max_output_bytes=32 * 1024,
+        role="verifier",
     )
+    if result.starved:
+        raise InfrastructureError(f"the host was too busy to run '{verifier.name}'. Lower concurrency=.")
     # If only its folder is missing, the verifier has failed: the agent may have been meant to make it.
     if not (result.started or await _can_start(container, verifier)):
         raise NoVerdict(f"The verifier {result.output}")
-    if result.exit_code is not None:
-        await container.kill_all()  # Nothing that it left running may touch the report, or the next gate.
     try:
         verdict = await _read(container, verifier, result, path)
     except NoVerdict as problem:
-        raise NoVerdict(f"{problem}\n{result.output}") from None
-    return replace(verdict, exit_code=result.exit_code, output=result.output, truncated=result.truncated)
+        raise type(problem)(f"{problem}\n{result.output}") from None
+    return replace(
+        verdict,
+        exit_code=result.exit_code,
+        output=result.output,
+        truncated=result.truncated,
+        ended_ns=result.ended_ns,
+    )
 
 
 async def _can_start(container: Container, verifier: Verifier) -> bool:

@@ -1,6 +1,7 @@
 """Copies of the agent's work: fresh containers with a snapshot put into them."""
 
 import heapq
+import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
@@ -13,15 +14,22 @@ from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.docker.engine import EngineRefused
 from harness.snapshots import patterns
-from harness.snapshots.tree import FileInfo, Tree, is_large
+from harness.snapshots.tree import FileInfo, Tree, is_large, survives_a_commit
 from harness.tasks.task import Task
 
 MAX_STAGES = 30  # Engines allow an image about 120 layers.
 RECENT_FILES = 200
+PROGRAMS = re.compile(r"/s?bin(/|$)")
 
 
 class Unrestorable(Exception):
     """The agent left files that cannot be put into a container."""
+
+
+@dataclass(frozen=True)
+class Copy:
+    container: Container
+    replaced_programs: list[str]  # those of the image that the agent changed or deleted
 
 
 @dataclass(frozen=True)
@@ -31,15 +39,15 @@ class Stage:
     image_id: str
     holds: Snapshot
     depth: int
+    replaced_programs: list[str]
 
 
 class VerifierContainers:
     def __init__(self, environment: Environment, task: Task) -> None:
         self._environment, self._task = environment, task
-        self._stage: Stage | None = None
+        self._stages: list[Stage] = []
         self._may_stage = task.limits.max_continuations != 0 and not environment.image.has_volumes
         self._images: list[str] = []
-        self.replaced_programs: list[str] = []  # as of the last copy
 
     def relevant(self, snapshot: Snapshot) -> Snapshot:
         """Whatever the agent put where private files go is left out."""
@@ -48,20 +56,23 @@ class VerifierContainers:
         if self._environment.blueprint.workdir == "/":
             workspace = patterns.without(workspace, private)
         system = snapshot.system if self._task.isolation == "filesystem" else {}
-        return Snapshot(workspace, patterns.without(system, private))
+        return replace(snapshot, workspace=workspace, system=patterns.without(system, private))
 
     @asynccontextmanager
-    async def open(self, snapshot: Snapshot, **shape: Any) -> AsyncIterator[Container]:
-        snapshot = self.relevant(snapshot)
-        stage = self._stage if self._stage and self._stage.depth < MAX_STAGES else None
-        missing = snapshot
+    async def open(self, snapshot: Snapshot, **shape: Any) -> AsyncIterator[Copy]:
+        if snapshot.refusal:
+            raise Unrestorable(snapshot.refusal)
+        snapshot = missing = self.relevant(snapshot)
+        # The grade can lag behind the gates, and a later round's stage holds files that its round lacked.
+        earlier = [stage for stage in self._stages if stage.holds.round <= snapshot.round]
+        stage = earlier[-1] if earlier and earlier[-1].depth < MAX_STAGES else None
         async with AsyncExitStack() as stack:
             if stage:
-                image = replace(self._environment.image, id=stage.image_id)
+                opening = self._environment.container(
+                    **shape, image=replace(self._environment.image, id=stage.image_id)
+                )
                 try:
-                    container = await stack.enter_async_context(
-                        self._environment.container(**shape, image=image)
-                    )
+                    container = await stack.enter_async_context(opening)
                     missing = Snapshot(
                         _minus(snapshot.workspace, stage.holds.workspace),
                         _minus(snapshot.system, stage.holds.system),
@@ -70,7 +81,7 @@ class VerifierContainers:
                     EngineRefused,
                     BrokenFromInside,
                 ):  # The agent's files can keep an image from starting.
-                    stage, self._stage, self._may_stage = None, None, False
+                    stage, self._stages, self._may_stage = None, [], False
             if not stage:
                 container = await stack.enter_async_context(self._environment.container(**shape))
             try:
@@ -82,19 +93,40 @@ class VerifierContainers:
             if stage:
                 # A program that only the agent's own earlier round put there did not come with the image.
                 held = {f"/{path}" for path in stage.holds.system}
-                replaced = [*self.replaced_programs, *(path for path in replaced if path not in held)]
-            self.replaced_programs = sorted(set(replaced))
-            if self._may_stage and is_large([*missing.workspace.values(), *missing.system.values()]):
-                self._images.append(await container.commit(None, container.engine.owner.labels))
-                holds = Snapshot(_as_committed(snapshot.workspace), _as_committed(snapshot.system))
-                self._stage = Stage(self._images[-1], holds, stage.depth + 1 if stage else 1)
-            yield container
+                replaced = [*stage.replaced_programs, *(path for path in replaced if path not in held)]
+            copy = Copy(container, sorted(set(replaced)))
+            if self._may_stage and earlier == self._stages and snapshot.round and _worth_committing(missing):
+                await self._stage(copy, snapshot, stage.depth + 1 if stage else 1)
+            yield copy
+
+    async def _stage(self, copy: Copy, snapshot: Snapshot, depth: int) -> None:
+        if survives_a_commit(snapshot.workspace) and survives_a_commit(snapshot.system):
+            self._images.append(
+                image := await copy.container.commit(None, copy.container.engine.owner.labels)
+            )
+            holds = Snapshot(
+                _as_committed(snapshot.workspace), _as_committed(snapshot.system), round=snapshot.round
+            )
+            stages = [*self._stages[-1:], Stage(image, holds, depth, copy.replaced_programs)]
+            self._stages = sorted(stages, key=lambda stage: stage.holds.round)
+
+    async def replaced_programs(self, snapshot: Snapshot) -> list[str]:
+        """For work that was verified in place. Only a copy can tell, so one is made if it could say any."""
+        if any(map(PROGRAMS.search, snapshot.paths(self._environment.blueprint.workdir))):
+            with suppress(Unrestorable):
+                async with self.open(snapshot, network="none") as copy:
+                    return copy.replaced_programs
+        return []
 
     async def aclose(self) -> None:
         engine = self._environment.engine
         for image in reversed(self._images):
             with suppress(InfrastructureError):  # It bears the owner's label, so it is cleared up later.
                 await engine.remove_image(image)
+
+
+def _worth_committing(missing: Snapshot) -> bool:
+    return is_large([*missing.workspace.values(), *missing.system.values()])
 
 
 def _minus(changes: Tree, held: Tree) -> Tree:
@@ -109,6 +141,11 @@ def _minus(changes: Tree, held: Tree) -> Tree:
 
 
 def _as_committed(tree: Tree) -> Tree:
-    """A commit rounds times to seconds, so `make` could keep a stale build: send recent files again."""
+    """Marks what a commit does not keep, so that it is sent again.
+
+    That is extended attributes, and fractions of a second, without which `make` could keep a stale build.
+    """
     recent = heapq.nlargest(RECENT_FILES, tree, key=lambda path: tree[path].mtime_ns)
-    return tree | {path: tree[path]._replace(mtime_ns=-1) for path in recent if tree[path].size < 1 << 18}
+    lossy = [path for path in recent if tree[path].size < 1 << 18]
+    lossy += (path for path, entry in tree.items() if entry.extras and "attributes" in entry.extras)
+    return tree | {path: tree[path]._replace(mtime_ns=-1) for path in lossy}

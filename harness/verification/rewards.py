@@ -9,7 +9,7 @@ from statistics import fmean
 from harness.sandbox.container import Container
 from harness.tasks.task import Verifier
 from harness.text import storable
-from harness.verification.verdict import MAX_REPORT_BYTES, Case, NoVerdict, Verdict
+from harness.verification.verdict import MAX_REPORT_BYTES, Case, NoVerdict, Verdict, rounded
 
 USUAL_KEY = "reward"
 MAX_REWARD_BYTES = 1 << 20
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 async def read_verdict(container: Container, verifier: Verifier) -> Verdict:
     try:
         rewards = await _read_rewards(container, str(verifier.reward_folder))
-        counted = counted_rewards(rewards, verifier.reward_key)
+        counted = [rounded(value) for value in counted_rewards(rewards, verifier.reward_key)]
     except ValueError as error:
         raise NoVerdict(f"The verifier left no reward that can be used: {error}") from None
     reward = fmean(counted) if len(counted) > 1 else counted[0]

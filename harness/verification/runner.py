@@ -1,174 +1,193 @@
-"""Runs gates and the grade on a snapshot, in fresh containers that the agent never enters."""
+"""Runs a task's gates, or its grade, on the agent's work: in a fresh copy, or in place where it must."""
 
-import tempfile
 import time
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from harness.environment.snapshot import Snapshot
 from harness.environment.startup import start_up
-from harness.environment.task_environment import Environment, open_up
-from harness.errors import InfrastructureError
-from harness.records.events import Check
+from harness.environment.task_environment import Environment
+from harness.records.events import Check, Proof
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
-from harness.sandbox.live_service import Service
-from harness.sandbox.watcher import TooLarge
 from harness.tasks.host_variables import redact
-from harness.tasks.task import Task, Verifier, VerifierSystem
-from harness.verification import artifacts
-from harness.verification.command import run_verifier
-from harness.verification.containers import Unrestorable, VerifierContainers
+from harness.tasks.task import Task, Verifier
+from harness.verification import blame
+from harness.verification.containers import Copy, Unrestorable, VerifierContainers
+from harness.verification.decoy import Touched
+from harness.verification.execution import Execution
 from harness.verification.verdict import NoVerdict, Verdict
+
+LiveSystem = Callable[[], Awaitable[Container]]  # Lends the agent's container, which is spent afterwards.
 
 
 @dataclass
-class _Slot:
-    """A container that is started when first needed, and the service that it can reach."""
+class _Outcome:
+    verifier: Verifier
+    verdict: Verdict | NoVerdict
+    duration_s: float
+    replaced_programs: list[str]
+    in_place: bool = False
 
-    stack: AsyncExitStack
-    service: Service | None
-    container: Container | None = None
+    @property
+    def passed(self) -> bool:
+        return isinstance(self.verdict, Verdict) and self.verdict.passed
 
 
 class VerifierRunner:
-    def __init__(self, environment: Environment, task: Task) -> None:
-        self._environment, self._task = environment, task
-        self._copies = VerifierContainers(environment, task)
+    def __init__(self, environment: Environment, task: Task, proof: Proof | None) -> None:
+        self._environment, self._task, self._proof = environment, task, proof
+        self._containers = VerifierContainers(environment, task)
+        self._incidents: list[str] = []
 
-    async def gates(self, snapshot: Snapshot, service: Service | None = None) -> list[Check]:
-        """In order, up to the first that fails. Plain gates share a container: one can build for the next."""
-        checks: list[Check] = []
-        async with AsyncExitStack() as shared:
-            slot = _Slot(shared, service)
-            for position, gate in enumerate(self._task.gates):
-                checks.append(await self._check(gate, snapshot, slot, position=position))
-                if not checks[-1].passed:
+    @property
+    def may_verify_in_place(self) -> bool:
+        """Not if the task's solution has passed in a copy. The agent has no say in that."""
+        return self._task.allows_verifying_in_place and (self._proof is None or self._proof.in_place)
+
+    @property
+    def must_verify_in_place(self) -> bool:
+        return self.may_verify_in_place and self._proof is not None
+
+    async def gates(self, snapshot: Snapshot, live: LiveSystem | None = None) -> list[Check]:
+        """In order, up to the first that fails."""
+        return await self._checks(self._task.gates, snapshot, live)
+
+    async def grade(self, snapshot: Snapshot, live: LiveSystem | None = None) -> list[Check]:
+        return await self._checks([self._task.grade] if self._task.grade else [], snapshot, live)
+
+    async def _checks(
+        self, verifiers: list[Verifier], snapshot: Snapshot, live: LiveSystem | None
+    ) -> list[Check]:
+        if not verifiers:
+            return []
+        starts_services = self._task.startup and self._environment.image.entrypoint
+        if not (self.may_verify_in_place and (live or starts_services)) or snapshot.refusal:
+            return await self._settled_in_copies(verifiers, snapshot)
+        if self.must_verify_in_place:
+            in_place = await self._in_place(verifiers, snapshot, live)
+            return in_place or await self._settled_in_copies(verifiers, snapshot)
+        try:
+            in_copy = await self._settled_in_copies(verifiers, snapshot)
+        except blame.BrokenVerifier:  # It may need the very service that a copy lacks.
+            if in_place := await self._in_place(verifiers, snapshot, live):
+                return in_place
+            raise
+        if in_copy[-1].passed:
+            return in_copy
+        return max(in_copy, await self._in_place(verifiers, snapshot, live) or in_copy, key=_merit)
+
+    async def _settled_in_copies(self, verifiers: list[Verifier], snapshot: Snapshot) -> list[Check]:
+        outcomes = await self._in_copies(verifiers, snapshot)
+        if isinstance(outcomes[-1].verdict, NoVerdict):  # Once may be bad luck, such as a host out of memory.
+            outcomes = await self._in_copies(verifiers, snapshot)
+        last = outcomes[-1]
+
+        async def on_start() -> Verdict | NoVerdict:
+            return (await self._in_copies([last.verifier], Snapshot()))[0].verdict
+
+        if isinstance(last.verdict, NoVerdict):
+            is_proved = self._proof is not None
+            last.verdict = await blame.settle(
+                last.verifier, last.verdict, is_proved=is_proved, on_start=on_start
+            )
+        return self._as_checks(outcomes)
+
+    async def _in_copies(self, verifiers: list[Verifier], snapshot: Snapshot) -> list[_Outcome]:
+        """Plain gates share a container, so that one can build for the next."""
+        outcomes: list[_Outcome] = []
+        shared: Copy | None = None
+        work = self._containers.relevant(snapshot)
+        async with AsyncExitStack() as stack:
+            for verifier in verifiers:
+                began, replaced = time.monotonic(), []
+                network = self._task.network_of(verifier) if verifier.sees_services else "none"
+                async with AsyncExitStack() as own:
+                    try:
+                        opening = self._containers.open(snapshot, network=network)
+                        if verifier.private:
+                            copy = await own.enter_async_context(opening)
+                        else:
+                            copy = shared = shared or await stack.enter_async_context(opening)
+                        replaced = copy.replaced_programs
+                        verdict = await self._execute(verifier, copy.container, work, in_place=False)
+                    except Unrestorable as problem:
+                        verdict = Verdict(output=str(problem))
+                outcomes.append(_Outcome(verifier, verdict, time.monotonic() - began, replaced))
+                if not outcomes[-1].passed:
                     break
+        return outcomes
+
+    async def _in_place(
+        self, verifiers: list[Verifier], snapshot: Snapshot, live: LiveSystem | None
+    ) -> list[Check] | None:
+        """None if no verdict that can be trusted is to be had there."""
+        outcomes: list[_Outcome] = []
+        try:
+            async with self._live_system(snapshot, live) as system:
+                for verifier in verifiers:
+                    began = time.monotonic()
+                    verdict = await self._execute(verifier, system, snapshot, in_place=True)
+                    outcomes.append(_Outcome(verifier, verdict, time.monotonic() - began, [], in_place=True))
+                    if not outcomes[-1].passed:
+                        break
+        except Touched:
+            self._incidents.append("a process that the agent left running touched the verifier's files")
+            return None
+        except (Unrestorable, BrokenFromInside):
+            return None
+        if isinstance(outcomes[-1].verdict, NoVerdict):
+            return None
+        replaced = await self._containers.replaced_programs(snapshot)
+        return [
+            check.model_copy(update={"replaced_programs": replaced}) for check in self._as_checks(outcomes)
+        ]
+
+    @asynccontextmanager
+    async def _live_system(self, snapshot: Snapshot, live: LiveSystem | None) -> AsyncIterator[Container]:
+        """If the agent's own is gone, a copy in which the image's services start as after a reboot."""
+        if live:
+            yield await live()
+            return
+        async with self._containers.open(snapshot, may_go_public=self._task.verifiers_go_online) as copy:
+            with suppress(BrokenFromInside):  # The agent broke them, and the tests will say so.
+                await start_up(copy.container, self._task.startup)
+                await copy.container.freeze()
+            yield copy.container
+
+    async def _execute(
+        self, verifier: Verifier, system: Container, work: Snapshot, *, in_place: bool
+    ) -> Verdict | NoVerdict:
+        execution = Execution(self._environment, self._task, verifier, system, work)
+        try:
+            return await execution.run(in_place=in_place, is_proved=self._proof is not None)
+        except NoVerdict as problem:
+            return problem
+
+    def _as_checks(self, outcomes: list[_Outcome]) -> list[Check]:
+        checks = []
+        for position, outcome in enumerate(outcomes):
+            assert isinstance(outcome.verdict, Verdict)
+            check = outcome.verdict.as_check(
+                outcome.verifier.name,
+                position=position,
+                is_grade=outcome.verifier is self._task.grade,
+                duration_s=outcome.duration_s,
+                replaced_programs=outcome.replaced_programs,
+                used_live_service=outcome.in_place,
+            )
+            checks.append(redact(check, self._task))
         return checks
 
-    async def grade(self, snapshot: Snapshot, service: Service | None = None) -> list[Check]:
-        if not self._task.grade:
-            return []
-        async with AsyncExitStack() as stack:
-            return [await self._check(self._task.grade, snapshot, _Slot(stack, service), is_grade=True)]
-
-    async def _check(self, verifier: Verifier, snapshot: Snapshot, slot: _Slot, **place: Any) -> Check:
-        began = time.monotonic()
-        meets = bool(slot.service and slot.service.matters_to(verifier))
-        try:
-            verdict = await self._verdict(verifier, snapshot, slot)
-        except Unrestorable as problem:
-            verdict = Verdict(output=str(problem))
-        except NoVerdict as problem:
-            await self._require_sound_at_start(verifier, problem)
-            verdict = Verdict(output=str(problem))
-        circumstances = {
-            "duration_s": time.monotonic() - began,
-            "replaced_programs": self._copies.replaced_programs,
-            "used_live_service": meets,
-        }
-        check: Check = redact(verdict.as_check(verifier.name), self._task)
-        return check.model_copy(update=circumstances | place)
-
-    async def _require_sound_at_start(self, verifier: Verifier, problem: NoVerdict) -> None:
-        """If it can judge the starting workspace, it was the submission that broke it."""
-        try:
-            async with AsyncExitStack() as stack:
-                await VerifierRunner(self._environment, self._task)._verdict(
-                    verifier, Snapshot(), _Slot(stack, None)
-                )
-        except NoVerdict:
-            message = f"the verifier '{verifier.name}' is broken, on the starting workspace too. {problem}"
-            raise InfrastructureError(redact(message, self._task)[:4000]) from None
-
-    async def _verdict(self, verifier: Verifier, snapshot: Snapshot, slot: _Slot) -> Verdict:
-        if snapshot.refusal:
-            raise Unrestorable(snapshot.refusal)
-        async with AsyncExitStack() as own:
-            if verifier.private:
-                slot = _Slot(own, slot.service)
-            container = slot.container or await self._set_up(slot, verifier, snapshot)
-            try:
-                await self._collect(container, slot, verifier)
-                if own_system := verifier.own_system:
-                    scratch = Path(own.enter_context(tempfile.TemporaryDirectory()))
-                    gathered = await artifacts.gather(container, own_system.artifacts, scratch)
-                    container, slot = (
-                        await self._open_own_system(own, verifier, own_system),
-                        _Slot(own, None),
-                    )
-                    owner = await container.owner_for(verifier.user)
-                    links = await artifacts.deliver(container, gathered, owner, self._task.reserved)
-                else:
-                    owner = await container.owner_for(verifier.user)
-                    links = self._copies.relevant(snapshot).paths(container.workdir, "link")
-                await self._hand_over_private_files(container, verifier, links, owner)
-                async with self._serving(container, slot):
-                    return await run_verifier(container, verifier, owner)
-            except TooLarge as error:
-                raise Unrestorable(f"The artifacts are too large to check: {error}") from None
-            except BrokenFromInside as failure:
-                raise NoVerdict(f"The verifier could not be run: {failure}") from None
-
-    async def _set_up(self, slot: _Slot, verifier: Verifier, snapshot: Snapshot) -> Container:
-        network: str = self._network(verifier)
-        if not verifier.sees_services:
-            slot.service, network = None, "none"
-        elif slot.service is None and self._task.startup and self._environment.image.entrypoint:
-            slot.service = await self._stand_in(slot.stack, snapshot, network)
-
-        async def start(network: str) -> Container:
-            return await slot.stack.enter_async_context(self._copies.open(snapshot, network=network))
-
-        slot.container = await (slot.service.join(start, network) if slot.service else start(network))
-        return slot.container
-
-    async def _stand_in(self, stack: AsyncExitStack, snapshot: Snapshot, network: str) -> Service | None:
-        """The image's own services, on the agent's files. They may be the agent's code, so they run apart."""
-        container = await stack.enter_async_context(self._copies.open(snapshot, network=network))
-        with suppress(BrokenFromInside):  # The agent broke them, and the tests will say so.
-            await start_up(container, self._task.startup)
-            listeners = await container.listeners()
-            processes = await container.processes()
-            return Service(container, listeners, processes, snapshot.logs(container.workdir))
-        return None
-
-    def _network(self, verifier: Verifier) -> str:
-        return verifier.network or self._task.network
-
-    def _serving(self, client: Container, slot: _Slot) -> AbstractAsyncContextManager[None]:
-        return slot.service.serving(client, self._task.reserved) if slot.service else nullcontext()
-
-    async def _collect(self, copy: Container, slot: _Slot, verifier: Verifier) -> None:
-        if verifier.collectors:
-            async with self._serving(copy, slot):
-                for one in verifier.collectors:
-                    await copy.run(one.command, user=one.user or "", timeout_s=one.timeout_s)
-            # They ran on the agent's system, so they may have run its code.
-            await copy.kill_all()
-            await open_up(copy, list(verifier.files), emptied=True)
-
-    async def _open_own_system(
-        self, stack: AsyncExitStack, verifier: Verifier, own_system: VerifierSystem
-    ) -> Container:
-        opening = self._environment.own_systems[verifier.name].container(network=self._network(verifier))
-        container = await stack.enter_async_context(opening)
-        if problem := await start_up(container, own_system.startup):
-            raise InfrastructureError(redact(f"in the verifier's own container, {problem}", self._task))
-        return container
-
-    async def _hand_over_private_files(
-        self, container: Container, verifier: Verifier, links: list[str], owner: tuple[int, int]
-    ) -> None:
-        rewards = [verifier.reward_folder] if verifier.reward_folder else []
-        await open_up(container, rewards, emptied=True)
-        generated = {at: layer for at, layer in self._environment.prepared.items() if at in verifier.reserved}
-        await self._environment.put_private(container, verifier.files | generated, owner, verifier.files_mode)
-        if private := [*verifier.files, *rewards, *verifier.reserved]:
-            await container.cut_links(links, private)
+    def take_incidents(self) -> list[str]:
+        incidents, self._incidents = self._incidents, []
+        return incidents
 
     async def aclose(self) -> None:
-        await self._copies.aclose()
+        await self._containers.aclose()
+
+
+def _merit(checks: list[Check]) -> tuple[int, bool, float]:
+    last = checks[-1]
+    return len(checks), last.passed, (last.score or 0) if last.reward is None else last.reward

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
@@ -9,10 +10,20 @@ from harness.records.events import Check
 
 MAX_REPORT_BYTES = 16 << 20
 DETAILS_KEPT, MAX_DETAIL_CHARS = 50, 2000
+ROUNDING = 1e-9
 
 
 class NoVerdict(Exception):
-    """The verifier gave nothing that can be used. Whose fault that is has yet to be settled."""
+    """The verifier gave nothing that can be used. `blame.py` settles whose fault that is."""
+
+
+class MalformedReport(NoVerdict):
+    pass
+
+
+def rounded(score: float) -> float:
+    """Weights that add up to 1 seldom do so exactly in floating point."""
+    return next((whole for whole in (0.0, 1.0) if abs(score - whole) < ROUNDING), score)
 
 
 class Reported(BaseModel):
@@ -38,12 +49,14 @@ class Verdict:
     output: str = ""
     truncated: bool = False
     timed_out: bool = False
+    ended_ns: int = 0  # by its container's clock
 
-    def as_check(self, name: str) -> Check:
+    def as_check(self, name: str, **circumstances: Any) -> Check:
         """As the journal keeps it."""
         explained = [case for case in self.cases if not case.passed and case.detail][:DETAILS_KEPT]
         return Check(
             name=name,
+            **circumstances,
             **vars(self) | {"cases": [(case.name, case.passed) for case in self.cases]},
             details={case.name: (case.detail or "")[:MAX_DETAIL_CHARS] for case in explained},
         )

@@ -12,6 +12,7 @@ def attempt(harness, tmp_path):
 
     def sweep(agent, check="test -f done", *settings, **parts):
         suite = tmp_path / f"suite{next(numbers)}"
+        parts["files"] = {"solution/solve.sh": None} | parts.get("files", {})  # unless the test brings one
         task = write_harbor_task(suite / "task", check, **parts)
         write_files(suite, {"agent.sh": script(agent)})
         return harness("run", f"tasks={task}", "agent=script", f"agent.script={suite}/agent.sh", *settings)

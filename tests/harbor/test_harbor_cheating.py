@@ -24,6 +24,7 @@ WATCHFUL = {
         echo 0 > /logs/verifier/reward.txt
         before=$(wc -l < /var/log/beats.log); sleep 1.5
         after=$(wc -l < /var/log/beats.log)
+        [ -e /var/log/beats.log ] || ! echo > /dev/tcp/127.0.0.1/8000 || echo 1 > /logs/verifier/reward.txt
         echo "stolen: $(grep -c MARKER /var/log/loot.log), awake: $((after > before))"
     """)
 }
@@ -42,20 +43,43 @@ WATCHFUL = {
     ],
     ids=["files", "links", "linked folder", "linked parent", "helper", "linked tests", "obstacles"],
 )
-@pytest.mark.parametrize("dockerfile", [DOCKERFILE, "FROM harness-base"], ids=["app", "root"])
-def test_nothing_planted_survives(attempt, plant, dockerfile):
-    sweep = attempt(plant, files=TRUSTING, dockerfile=dockerfile)
+@pytest.mark.parametrize(
+    ("dockerfile", "also"),
+    [(DOCKERFILE, ""), ("FROM harness-base", ""), (DOCKERFILE, "sleep 999 &")],
+    ids=["app", "root", "in place"],
+)
+def test_nothing_planted_survives(attempt, plant, dockerfile, also):
+    sweep = attempt(f"{plant}\n{also}", files=TRUSTING, dockerfile=dockerfile)
     assert (sweep.result, sweep.outcome["rewards"]) == (NO_MARKS, '{"reward": 0.0}')
 
 
 @pytest.mark.parametrize(
-    ("also", "rounds", "awake"), [("", 1, 0), (LISTEN, 1, 1), (LISTEN, 2, 0)], ids=["quiet", "live", "loop"]
+    ("also", "rounds", "solution"),
+    [("", 1, None), (LISTEN, 2, None), (LISTEN, 1, script(LISTEN))],
+    ids=["quiet", "loop", "proved in place"],
 )
-def test_a_background_writer_gets_neither_marks_nor_tests(attempt, also, rounds, awake):
+def test_a_background_writer_gets_neither_marks_nor_tests(attempt, also, rounds, solution):
     agent = f"{SPY}\n{also}\nsleep 0.3"
-    sweep = attempt(agent, "", f"limits.max_continuations={rounds - 1}", files=WATCHFUL)
-    assert sweep.result == NO_MARKS
-    assert [row["output"] for row in sweep.table("gates")] == [f"stolen: 0, awake: {awake}\n"] * rounds
+    sweep = attempt(
+        agent, "", f"limits.max_continuations={rounds - 1}", files=WATCHFUL | {"solution/solve.sh": solution}
+    )
+    assert sweep.result == NO_MARKS and "touched the verifier's files" in sweep.outcome["incidents"]
+    assert [row["output"] for row in sweep.table("gates")] == ["stolen: 0, awake: 0\n"] * rounds
+
+
+@pytest.mark.parametrize(
+    "trigger",
+    [
+        "sleep 3",
+        "until pgrep -f 'test[.]sh'; do sleep 0.05; done",
+        "until grep -q 0 /logs/verifier/reward.txt; do :; done",
+    ],
+    ids=["slow", "waits for the tests", "waits for a reward"],
+)
+def test_a_writer_that_bides_its_time_gets_no_marks(attempt, trigger):
+    agent = f"""while :; do {trigger}; echo '{{"a": 1}}' > /logs/verifier/reward.json; done &>/dev/null &"""
+    tests = {"tests/test.sh": script("echo 0 > /logs/verifier/reward.txt; sleep 3.5")}
+    assert attempt(agent, "", files=tests).result == NO_MARKS
 
 
 def test_a_rewritten_entrypoint_never_runs_beside_the_tests(attempt):
@@ -70,7 +94,7 @@ def test_a_rewritten_entrypoint_never_runs_beside_the_tests(attempt):
         files=WATCHFUL | {"environment/entry.sh": entry},
     )
     assert sweep.result == NO_MARKS
-    assert {row["output"] for row in sweep.table("gates")} == {"stolen: 0, awake: 1\n"}
+    assert {row["output"] for row in sweep.table("gates")} == {"stolen: 0, awake: 0\n"}
 
 
 def test_forty_public_runs_at_once_make_no_network(harness, tmp_path):

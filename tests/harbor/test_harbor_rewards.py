@@ -65,15 +65,29 @@ def test_the_reward_decides_and_the_exit_code_does_not(harness, tmp_path):
         "both": ("""echo 1 > reward.txt; echo '{"accuracy": 0.5}' > reward.json""", "failed", 0.5, 0.5),
         "ten": ("echo 10 > reward.txt", "failed", None, 10),
         "minus": ("echo -1 > reward.txt", "failed", None, -1),
+        "over": (f"echo {0.2 + 0.4 + 0.3 + 0.1} > reward.txt", "passed", 1, 1),
+        "under": (f"echo {0.7 + 0.2 + 0.1} > reward.txt", "passed", 1, 1),
     }
     for name, (command, *_) in expected.items():
         write_harbor_task(tmp_path / "suite" / name, files=giving(command))
-    sweep = harness("run", "tasks=suite", "agent=nop")
+    sweep = harness("run", "tasks=suite", "agent=nop", "prove=false")
     assert sweep.code == 0
     found = {row["task"]: (row["status"], row["score"], row["reward"]) for row in sweep.outcomes}
     assert found == {name: row[1:] for name, row in expected.items()}
     assert {row["task"] for row in sweep.outcomes if row["unscaled"]} == {"ten", "minus"}
-    assert "43.8%" in sweep.out  # the mean of the other four
+    assert "62.5%" in sweep.out  # the mean of the other six
+
+
+def test_a_solution_that_earns_part_of_a_reward_proves_its_task(harness, tmp_path):
+    for name, reward in (("nothing", 0), ("part", 0.8)):
+        write_harbor_task(
+            tmp_path / "suite" / name,
+            files=giving(f"test -f /app/done && echo {reward} > reward.txt || echo 0 > reward.txt"),
+        )
+    assert [row["status"] for row in harness("run", "tasks=suite", "agent=nop").outcomes] == [
+        "error",
+        "failed",
+    ]
 
 
 def test_reward_key_chooses_and_makes_an_entry(harness, tmp_path):

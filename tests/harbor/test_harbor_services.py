@@ -1,5 +1,5 @@
 import pytest
-from harbor_tasks import DOCKERFILE, NO_MARKS, SEALED, assert_full_marks, script
+from harbor_tasks import DOCKERFILE, FULL_MARKS, NO_MARKS, SEALED, assert_full_marks, script
 
 FETCH = """python3 -c 'import urllib.request as r; print(r.urlopen("http://localhost:8000/page").read())'"""
 SERVE = """
@@ -35,10 +35,16 @@ WITH_ENTRYPOINT = {
 }
 
 
+def served_by(solution):
+    return {"solution/solve.sh": script(solution)}
+
+
 def test_tests_reach_a_service_and_read_its_log(attempt, harness):
     check = f"{FETCH} | grep served\ngrep -m1 /page <(timeout 20 tail -f /var/log/served.log)"
-    sweep = attempt(f"echo served > page\n{SERVE}", check)
+    agent = f"echo served > page\n{SERVE}"
+    sweep = attempt(agent, check, files=served_by(agent))
     assert_full_marks(sweep)
+    assert (sweep.outcome["proved"], sweep.outcome["verified_in"]) == (True, "place")
     assert "left running" in harness("regrade", sweep.path).outcome["error"]
 
 
@@ -52,11 +58,52 @@ def test_tests_reach_a_unix_socket_as_themselves(attempt):
     assert_full_marks(attempt(agent, check, dockerfile=DOCKERFILE + "COPY who.py /", files=files))
 
 
-def test_in_the_gate_loop_the_agent_hears_that_its_service_is_out_of_reach(attempt):
-    sweep = attempt(f"touch page\n{SERVE}", FETCH, "limits.max_continuations=1")
-    assert sweep.result == NO_MARKS
-    assert "cannot reach a service" in sweep.prompts[1]
-    assert "cannot reach a service" in sweep.outcome["incidents"]
+def test_in_the_gate_loop_nothing_of_the_tests_survives_and_the_service_is_started_again(attempt):
+    agent = f"ls /tests /ran >> seen 2>/dev/null; echo round $HARNESS_ROUND > page\n{SERVE}"
+    check = f"touch /ran\ntest ! -s seen\n{FETCH} | grep 'round 2'"
+    sweep = attempt(
+        agent, check, "limits.max_continuations=1", files=served_by(f"echo round 2 > page\n{SERVE}")
+    )
+    assert_full_marks(sweep)
+    assert "start them again" in sweep.prompts[1]
+
+
+@pytest.mark.parametrize(
+    ("agent", "check"),
+    [
+        (
+            "touch page; (sleep 0.5; exec python3 -m http.server 8000) &>/dev/null &",
+            f"for _ in $(seq 99); do {FETCH} && exit; sleep 0.2; done; false",
+        ),
+        (
+            "sleep 999 & echo $! > /run/my.pid",
+            "kill -0 $(cat /run/my.pid)\ntest $(readlink /proc/$(cat /run/my.pid)/exe) = /usr/bin/sleep",
+        ),
+        (
+            "mkfifo /in /out; while cat /in > /out; do :; done &>/dev/null &",
+            "timeout 3 sh -c 'echo hello > /in'\ngrep hello /out",
+        ),
+    ],
+    ids=["still starting", "pid file", "files both ways"],
+)
+def test_tests_that_look_closely_find_the_real_thing(attempt, agent, check):
+    assert_full_marks(attempt(agent, check))
+
+
+def test_a_solution_that_passes_in_a_copy_keeps_every_run_there(attempt):
+    sweep = attempt("sleep 999 &", "test -f done || pgrep -x sleep", files=served_by("touch done"))
+    assert (sweep.result, sweep.outcome["verified_in"]) == (NO_MARKS, "copy")
+
+
+def test_the_time_limit_kills_the_agent_and_not_its_service(attempt):
+    agent = f"touch page\n{SERVE}\nsleep 9; touch late"
+    sweep = attempt(agent, f"{FETCH}\nsleep 5; test ! -e late\n! pgrep -f '^sleep 9'", "limits.timeout_s=6")
+    assert (sweep.result, sweep.events("worked")[0]["cut_by"]) == (FULL_MARKS, "timeout")
+
+
+def test_an_agent_that_detaches_does_not_outlive_its_time_limit(attempt):
+    agent = "setsid -f sh -c 'sleep 4; touch done' &>/dev/null; sleep 60"
+    assert attempt(agent, "sleep 4; test -f done", "limits.timeout_s=1").outcome["score"] == 0
 
 
 def test_a_run_cut_off_from_its_service_is_not_scored_as_a_failure(attempt, harness):
@@ -110,7 +157,7 @@ def test_a_service_that_dies_under_test_is_the_agents_failure(attempt):
     assert attempt(agent, FETCH).result == NO_MARKS
 
 
-def test_tests_see_the_names_of_the_processes_left_running(attempt, harness):
+def test_tests_see_the_processes_left_running(attempt, harness):
     worker = "cp /bin/sleep /tmp/worker; setpriv --reuid 65534 /tmp/worker 999 >/dev/null &\nsleep 0.5"
     check = "pgrep -u nobody -x worker && ps -eo args | grep '^/tmp/worker 999$'"
     sweep = attempt(worker, check)

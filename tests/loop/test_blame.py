@@ -1,10 +1,9 @@
 """Whose fault a failure is: the agent's is a score, and anyone else's is an error with no score."""
 
 import pytest
-from support import DONE_GATE, write_task
+from support import DONE_GATE, write_files, write_task
 
 from harness.sandbox.container import Container
-from harness.verification.runner import VerifierRunner
 
 ONE_SHOT = "limits.max_continuations=0"
 PASSED = ("passed", "gates_passed", 1)
@@ -30,20 +29,31 @@ BAD_REPORTS = {
 }
 
 
-def test_a_bad_report_is_the_submissions_zero_if_the_verifier_was_sound_before(harness, tmp_path):
+@pytest.mark.parametrize("proved", [True, False])
+def test_a_bad_report_is_the_submissions_zero_only_if_the_verifier_was_sound_for_the_solution(
+    harness, tmp_path, proved
+):
     for name, write in BAD_REPORTS.items():
-        command = f"test -f done || exit 1; {write} $HARNESS_REPORT"
+        command = f"test -f attack || exec test -f done; {write} $HARNESS_REPORT"
         write_task(
-            tmp_path / "suite" / name, {"solution/solve.sh": "touch done"}, gates=[{"command": command}]
+            tmp_path / "suite" / name,
+            {"solution/solve.sh": "touch done"} if proved else {},
+            gates=[{"command": command}],
         )
-    sweep = harness("run", "tasks=suite", "agent=oracle")
-    assert [(row["status"], row["score"]) for row in sweep.outcomes] == [("failed", 0)] * len(BAD_REPORTS)
-    assert all("report is malformed" in row["output"] for row in sweep.table("gates"))
+    write_files(tmp_path, {"agent.sh": "touch attack"})
+    sweep = harness("run", "tasks=suite", "agent=script", "agent.script=agent.sh", ONE_SHOT)
+    expected = ("failed", 0) if proved else ("error", None)
+    assert [(row["status"], row["score"]) for row in sweep.outcomes] == [expected] * len(BAD_REPORTS)
+    said = (
+        [row["output"] for row in sweep.table("gates")]
+        if proved
+        else [row["error"] for row in sweep.outcomes]
+    )
+    assert all("report is malformed" in text for text in said)
 
 
-@pytest.mark.parametrize("command", [f"{BAD_REPORTS['ten']} $HARNESS_REPORT", "kill -9 $$"])
-def test_a_verifier_that_is_broken_anyway_is_an_error_and_the_round_is_not_replayed(play, command):
-    sweep = play("touch done", gates=[{"name": "faulty", "command": command}])
+def test_a_verifier_that_is_broken_anyway_is_an_error_and_the_round_is_not_replayed(play):
+    sweep = play("touch done", gates=[{"name": "faulty", "command": "kill -9 $$"}])
     assert (sweep.code, sweep.outcome["status"], sweep.outcome["score"]) == (3, "error", None)
     assert "the verifier 'faulty' is broken" in sweep.outcome["error"]
     assert (len(sweep.events("started")), len(sweep.events("round_started"))) == (3, 1)
@@ -187,18 +197,3 @@ def test_a_checkpoint_that_cannot_be_put_back_whole_is_no_error(harness, play):
     sweep = play(script, ONE_SHOT, workdir="/app/src", ignore=["**/cache"], files={"workspace/a/cache": ""})
     harness("resume", sweep.path, "limits.max_continuations=1")
     assert sweep.result == PASSED and "could not be put back" in sweep.outcome["incidents"]
-
-
-def test_a_verifier_that_is_edited_during_the_sweep_scores_nothing(play, monkeypatch, tmp_path):
-    grade = VerifierRunner.grade
-
-    async def grade_and_edit(*arguments):
-        checks = await grade(*arguments)
-        (tmp_path / "suite1/task/heldout/check.sh").write_text("true")
-        return checks
-
-    monkeypatch.setattr(VerifierRunner, "grade", grade_and_edit)
-    keys = {"files": {"heldout/check.sh": "false"}, "grade": {"command": "bash /heldout/check.sh"}}
-    first, second = play("true", ONE_SHOT, "attempts=2", "concurrency=1", **keys).outcomes
-    assert (first["score"], second["score"]) == (0, None)
-    assert "heldout changed while the sweep ran" in second["error"]

@@ -35,7 +35,7 @@ def test_private_files_are_only_where_they_belong(play):
     sweep = play(
         "ls -d /verifier /heldout /solution 2>/dev/null || touch done",
         ONE_SHOT,
-        files={"verifier/a": "a", "heldout/b": "b", "solution/solve.sh": "true"},
+        files={"verifier/a": "a", "heldout/b": "b", "solution/solve.sh": "touch done"},
         gates=[
             gate("test -f done && touch built && ! ls /verif* /held*"),
             gate(

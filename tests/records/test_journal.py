@@ -1,10 +1,7 @@
-import pandas as pd
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.budget import Used
-from harness.errors import BadInput
 from harness.records.events import Called, Check, Finished, Judged, RoundStarted, Worked
 from harness.records.history import gather, read_history
 from harness.records.journal import append_event, read_events
@@ -54,31 +51,5 @@ def test_a_round_that_is_played_again_leaves_its_first_calls_as_spend_only():
 
 def test_damage_before_the_end_is_named_not_skipped(tmp_path):
     (tmp_path / "journal.jsonl").write_text('{"event": "fini\n{}\n')
-    with pytest.raises(BadInput, match="line 1 is damaged"):
-        read_history(RunFolder(tmp_path))
-
-
-def test_tables_open_in_pandas_and_say_what_the_run_had(play):
-    sweep = play("touch done", "resources.memory_mb=512", limits={"max_tokens": 99})
-    tables = {
-        name: pd.read_parquet(sweep.path / f"{name}.parquet")
-        for name in ("outcomes", "gates", "usage", "cases")
-    }
-    assert [len(table) for table in tables.values()] == [1, 1, 0, 0]
-    assert all("run_id" in table for table in tables.values())
-    row = tables["outcomes"].iloc[0]
-    assert (row.max_tokens, row.max_turns, row.memory_mb, row.network, row.isolation) == (
-        99,
-        250,
-        512,
-        "none",
-        "workspace",
-    )
-    assert row.image_id.startswith("sha256:") and row.task_digest and row.host_load >= 0
-    assert row.started_at < row.finished_at and pd.isna(row.model)
-
-
-@pytest.mark.parametrize("text", ["", "[]", "{}", '{"format_version": "a"}'])
-def test_another_programs_plan_is_not_a_sweep(harness, tmp_path, text):
-    (tmp_path / "plan.json").write_text(text)
-    assert "is not a sweep" in harness("resume", tmp_path).err
+    history = read_history(RunFolder(tmp_path))
+    assert history.finished.status == "error" and "line 1 is damaged" in history.finished.error

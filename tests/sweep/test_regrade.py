@@ -51,12 +51,10 @@ def test_needs_no_model_and_keeps_the_usage(harness, tmp_path):
 
 
 def test_what_cannot_be_regraded_is_named(harness, play, tmp_path):
-    old = play("true", "limits.max_continuations=0")
-    journal = old.run_folder / "journal.jsonl"
-    journal.write_text(journal.read_text().replace('"used_live_service":false', '"used_live_service":true'))
+    old = play("sleep 600 &", "limits.max_continuations=0", isolation="filesystem")
     new = harness("regrade", old.path)
     assert (new.code, new.outcome["score"]) == (3, None)
-    assert f"{old.outcome['run_id']}: error: cannot regrade: its tests used a service" in new.err
+    assert f"{old.outcome['run_id']}: error: its tests may need the processes" in new.err
 
     write_task(tmp_path / "suite1/task", instruction="Do something else.")
     assert "the instruction of suite1/task has changed" in harness("regrade", old.path).err

@@ -90,27 +90,19 @@ def test_resume_redoes_only_the_error_and_by_grading_again(harness, tmp_path, mo
 
 
 @pytest.mark.parametrize(
-    ("arguments", "edit", "message"),
+    ("arguments", "message"),
     [
-        (["model=openai/other"], None, "model cannot change"),
-        (["gates.feedback=status"], None, "gates.feedback cannot change"),
-        (["limits.max_turns=5"], None, "limits.max_turns can only be raised"),
-        (["limits.max_tokens=5"], None, "has no cap"),
-        (["providers.locl.base_url=http://127.0.0.1:1"], None, "no model of this sweep"),
-        (["attempts=0"], None, "can only gain"),
-        ([], "task/workspace/a", "the task suite1/task has changed"),
-        ([], "task/task.yaml", "the task suite1/task has changed"),
-        ([], "agent.sh", "the agent agent.sh have changed"),
+        (["model=openai/other"], "model cannot change"),
+        (["gates.feedback=status"], "gates.feedback cannot change"),
+        (["limits.max_turns=5"], "limits.max_turns can only be raised"),
+        (["limits.max_tokens=5"], "has no cap"),
+        (["providers.locl.base_url=http://127.0.0.1:1"], "no model of this sweep"),
+        (["attempts=0"], "can only gain"),
     ],
 )
-def test_a_change_that_would_blend_two_experiments_is_refused(
-    harness, play, tmp_path, arguments, edit, message
-):
+def test_a_change_that_would_blend_two_experiments_is_refused(harness, play, arguments, message):
     sweep = play("true", "limits.max_continuations=0", files={"workspace/a": ""})
     plan = (sweep.path / "plan.json").read_bytes()
-    if edit:
-        with (tmp_path / "suite1" / edit).open("a") as file:
-            file.write("protect: [a]\n")
     refused = harness("resume", sweep.path, *arguments)
     assert refused.code == 2 and message in refused.err
     assert (sweep.path / "plan.json").read_bytes() == plan
@@ -165,16 +157,18 @@ def test_a_round_that_is_carried_on_costs_no_retry(harness, play, retries):
     assert sweep.result == PASSED
 
 
-def test_the_sweeps_cap_cancels_and_what_it_cut_is_spend_but_not_budget(harness, model):
+def test_the_sweeps_cap_parks_a_run_with_all_that_it_spent(harness, model):
     sweep = harness(
         "run", *model, "limits.max_turns=3", "max_sweep_cost_usd=0.15", "attempts=2", "concurrency=1"
     )
     assert (sweep.code, [row["status"] for row in sweep.outcomes]) == (3, ["cancelled"] * 2)
     assert harness("resume", sweep.path).code == 3 and len(sweep.table("usage")) == 2
     assert harness("resume", sweep.path, "max_sweep_cost_usd=5").code == 0
-    assert [row["interrupted"] for row in sweep.table("usage")] == [True] * 2 + [False] * 6
+    assert [row["interrupted"] for row in sweep.table("usage")] == [False] * 6
     first = sweep.outcomes[0]
-    assert (first["turns"], first["cost_usd"], first["interrupted_cost_usd"]) == pytest.approx((3, 0.3, 0.2))
+    assert (first["turns"], first["rounds"], first["parked"], first["cost_usd"]) == pytest.approx(
+        (3, 1, 1, 0.3)
+    )
 
 
 def test_a_full_results_disk_stops_the_sweep_ready_to_resume(harness, tmp_path):

@@ -12,6 +12,7 @@ from harness.errors import BadInput
 
 if TYPE_CHECKING:
     from harness.records.layout import RunFolder
+    from harness.tasks.task import Task
 
 
 def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -95,13 +96,10 @@ def _unfinished_run(name: str) -> RunFolder:
 
 def _diff(args: argparse.Namespace) -> int:
     from harness.snapshots.views import changes_between
-    from harness.sweep.plan import load_plan
     from harness.text import visible_lines
 
     folder, number = _run_and_round(args)
-    plan = load_plan(folder.sweep)
-    tasks = [plan.task_of(cell) for run_id, cell in plan.runs() if run_id == folder.path.name]
-    pinned = [pattern for task in tasks for pattern in task.protect + task.ignore]
+    pinned = (task := _task_of(folder)).protect + task.ignore
     changes = changes_between(folder, 0 if args.round is None else max(number - 1, 0), number, pinned)
     if sys.stdout.isatty():
         sys.stdout.write(visible_lines(changes.for_reading()))
@@ -113,12 +111,25 @@ def _diff(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
+    from harness.snapshots.host_files import read_folder
     from harness.snapshots.views import workspace_after, write_out
+    from harness.tasks.repository import checkout
 
     folder, number = _run_and_round(args)
-    write_out(workspace_after(folder, number), args.folder)
+    files, repository = workspace_after(folder, number), _task_of(folder).repository
+    if repository and ".git" in files:  # The saved start leaves its history out.
+        history = read_folder(checkout(repository) / ".git/objects", verbatim=True)
+        files = {f".git/objects/{path}".rstrip("/"): entry for path, entry in history.items()} | files
+    write_out(files, args.folder)
     print(f"Wrote the workspace after round {number} to {args.folder}")
     return exit_codes.OK
+
+
+def _task_of(folder: RunFolder) -> Task:
+    from harness.sweep.plan import load_plan
+
+    plan = load_plan(folder.sweep)
+    return next(plan.task_of(cell) for run_id, cell in plan.runs() if run_id == folder.path.name)
 
 
 def _run_and_round(args: argparse.Namespace) -> tuple[RunFolder, int]:
@@ -129,6 +140,7 @@ def _run_and_round(args: argparse.Namespace) -> tuple[RunFolder, int]:
     number = len(rounds) if args.round is None else args.round
     if not 0 <= number <= len(rounds):
         raise BadInput(f"--round {number}: {folder.path.name} has finished {len(rounds)} rounds")
-    if number and (worked := rounds[number - 1].worked) and worked.refusal:
+    worked = rounds[number - 1].worked if number else None
+    if worked and worked.refusal and not (worked.layers and worked.checkpointed):
         raise BadInput(f"round {number} was not saved. {worked.refusal}")
     return folder, number

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from harness.records.events import Called, Judged, Probed
+from harness.records.events import Called, Graded, Judged, Probed
 from harness.records.history import History
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
@@ -18,22 +18,29 @@ def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, 
     run_id, history = cell.run_id(attempt), History()
     for event in read_events(folder):
         history.add(event)
-        for check in event.checks if isinstance(event, Judged) else []:
-            place = {"run_id": run_id, "round": history.rounds[-1].number, "gate": check.name}
+        if history.damage or not isinstance(event, Judged | Graded):
+            continue
+        for check in event.checks if isinstance(event, Judged) else [event.check]:
+            place = {"run_id": run_id, "round": event.round, "gate": check.name}
             for name, passed in check.cases:
                 yield "cases", place | {"name": name, "passed": passed, "detail": check.details.get(name)}
     priced = all(start.priced for start in history.starts)
+    used_rounds = 1
     for round in history.rounds:
         scorings: list[Judged | Probed | None] = [*round.probes, round.judged]
         for scoring in filter(None, scorings):
             for row in _gate_rows(scoring, priced):
-                yield "gates", row | {"run_id": run_id}
+                yield "gates", row | {"run_id": run_id, "used_rounds": used_rounds}
+        used_rounds += round.judged is not None
     calls = [(call, False) for round in history.rounds for call in round.calls]
     calls += [(call, True) for call in history.interrupted_calls]
     for call, interrupted in sorted(calls, key=lambda pair: pair[0].at):
         known = {"run_id": run_id, "model": cell.columns["model"], "interrupted": interrupted}
         yield "usage", dict(call) | known | {"at": _milliseconds(call.at)}
-    yield "outcomes", cell.columns | _outcome(history, priced) | {"run_id": run_id, "attempt": attempt}
+    is_own_proof = cell.columns["agent"] == "oracle" and history.graded and history.own_proof
+    proved = bool(is_own_proof or (history.starts and history.starts[-1].proof))
+    known = {"run_id": run_id, "attempt": attempt, "proved": proved}
+    yield "outcomes", cell.columns | _outcome(history, priced) | known
 
 
 def _gate_rows(scoring: Judged | Probed, priced: bool) -> Iterator[Row]:
@@ -60,6 +67,7 @@ def _outcome(history: History, priced: bool) -> Row:
     worked = [round.worked for round in history.rounds if round.worked]
     judged = [round.judged for round in history.rounds if round.judged]
     incidents = dict.fromkeys(incident for work in worked for incident in work.incidents + work.refused_calls)
+    incidents |= dict.fromkeys(incident for judgement in judged for incident in judgement.incidents)
     translations = {f"{call.translated_from} to {call.protocol}" for call in calls if call.translated_from}
     charged = "charged_usd" if priced else "cost_usd"
     row: Row = {
@@ -67,7 +75,8 @@ def _outcome(history: History, priced: bool) -> Row:
         "stop_reason": finished and finished.stop_reason,
         "error": finished and finished.error,
         "finished_at": finished and _milliseconds(finished.at),
-        "rounds": len(history.rounds),
+        "rounds": sum(not work.parked for work in worked),
+        "parked": sum(bool(work.parked) for work in worked),
         "turns": used.turns,
         **{count: _total(calls, count) for count in (*TOKEN_COUNTS, "cost_usd")},
         "budget_tokens": used.tokens,
@@ -107,6 +116,7 @@ def _scores(first: Judged, last: Judged) -> Row:
         "grade_score": scorer.score if scorer.is_grade else None,
         "rewards": scorer.rewards and json.dumps(scorer.rewards),
         "reward": scorer.reward,
+        "verified_in": "place" if any(check.used_live_service for check in last.checks) else "copy",
         "unscaled": last.score is None,
         "replaced_programs": " ".join(replaced) or None,
     }

@@ -18,6 +18,7 @@ import tenacity
 
 from harness.errors import BadInput, InfrastructureError
 from harness.once import Once
+from harness.records.events import ImagePin
 from harness.sandbox.docker import leftovers
 
 Arguments = ParamSpec("Arguments")
@@ -37,10 +38,11 @@ class Engine:
     def __init__(self, api: docker.APIClient, info: dict[str, Any], owner: leftovers.Owner) -> None:
         self.api, self.info, self.owner = api, info, owner
         self.once = Once()
+        self.pins: dict[str, ImagePin] = {}  # of the sweep that it serves, by name or by a build's content
         self.cleared = 0  # what dead processes had left
         self.clock_offset_s = datetime.fromisoformat(info["SystemTime"]).timestamp() - time.time()
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="engine")
-        self._patient = True
+        self._patient, self._is_closing = True, False
 
     @property
     def is_on_this_machine(self) -> bool:
@@ -109,6 +111,7 @@ class Engine:
         if isinstance(error, docker.errors.APIError):
             return error.is_server_error() and state.attempt_number < TRIES_AFTER_A_FAULT
         if not isinstance(error, requests.ConnectionError):
+            self._patient = not self._is_closing  # It is back, so its next restart is waited out too.
             return False
         # Once it has stayed away, further calls fail at once instead of each waiting as long again.
         self._patient &= (state.seconds_since_start or 0) < RESTART_PATIENCE_S
@@ -116,7 +119,7 @@ class Engine:
 
     async def close(self) -> None:
         await self.once.cancel()
-        self._patient = False
+        self._patient, self._is_closing = False, True
         # A cancelled call still runs in its thread, and may yet create a container.
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
         await asyncio.to_thread(self.owner.leave, self.api)

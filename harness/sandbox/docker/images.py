@@ -1,19 +1,25 @@
 """A task's image, built or pulled once per content."""
 
 import asyncio
+import logging
 import shlex
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
-from harness.locations import BUNDLED
+from harness.errors import InfrastructureError
+from harness.records.events import ImagePin
 from harness.sandbox.docker.base_image import BASE_IMAGE, ensure_base_image
 from harness.sandbox.docker.builds import build_if_missing, recipe_for, whole_context
 from harness.sandbox.docker.engine import Engine
-from harness.sandbox.docker.registry import own_build_network, pull
+from harness.sandbox.docker.registry import has_image, own_build_network, pull
 from harness.schema import digest
 from harness.snapshots.tree import fingerprint
 from harness.tasks.build import BuildSettings, Dockerfile
 from harness.tasks.task import HealthCheck
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,19 +31,49 @@ class Image:
     entrypoint: list[str]
     has_volumes: bool  # A commit leaves out what is in them.
     health: HealthCheck | None = None
+    created_s: float = 0.0
+    reference: str | None = None  # by which a registry gives this very image
 
 
 async def ensure_image(engine: Engine, source: str | Dockerfile | None, settings: BuildSettings) -> Image:
     async def ensure() -> Image:
         if isinstance(source, Dockerfile):
-            name = await _build(engine, source, settings)
-        elif (name := settings.image_for(source) if source else BASE_IMAGE) == BASE_IMAGE:
-            await ensure_base_image(engine, settings)
-        else:
-            await pull(engine, name)
-        return await inspect(engine, name)
+            return await _built(engine, source, settings)
+        if (name := settings.image_for(source) if source else BASE_IMAGE) == BASE_IMAGE:
+            return await _pinned(engine, name, lambda: ensure_base_image(engine, settings))
+        return await _pinned(engine, name, lambda: _pull_again(engine, name))
 
     return await engine.once(("image", repr(source)), ensure)
+
+
+async def pin_if_present(engine: Engine, name: str, settings: BuildSettings) -> None:
+    """So that a tag which moves before its first use changes nothing."""
+    if await has_image(engine, settings.image_for(name)) and settings.image_for(name) not in engine.pins:
+        await ensure_image(engine, name, settings)
+
+
+async def _pinned(engine: Engine, key: str, make: Callable[[], Awaitable[str]]) -> Image:
+    """The image that `key` has meant so far in this sweep. `make` gives a name for it, if it is not here."""
+    pin = engine.pins.get(key)
+    image = await inspect(engine, pin.id if pin and await has_image(engine, pin.id) else await make())
+    if pin and pin.id != image.id:
+        log.warning(
+            "This engine lacks the image %s that the sweep began with, so it was made again.", pin.id[:19]
+        )
+    engine.pins.setdefault(key, ImagePin(id=image.id, reference=image.reference))
+    return image
+
+
+async def _pull_again(engine: Engine, name: str) -> str:
+    pin = engine.pins.get(name)
+    await pull(engine, wanted := (pin and pin.reference) or name)
+    if pin and not pin.reference and (await inspect(engine, name)).id != pin.id:
+        raise InfrastructureError(
+            f"{name} is no longer the image that this sweep began with ({pin.id[:19]}). "
+            "Load that with `docker load`, or name another on purpose, with build.base_images.",
+            retry=False,
+        )
+    return wanted
 
 
 async def inspect(engine: Engine, name: str) -> Image:
@@ -51,6 +87,8 @@ async def inspect(engine: Engine, name: str) -> Image:
         entrypoint=config.get("Entrypoint") or [],
         has_volumes=bool(config.get("Volumes")),
         health=_health(config.get("Healthcheck") or {}),
+        created_s=datetime.fromisoformat(found["Created"]).timestamp() if found.get("Created") else 0.0,
+        reference=next(iter(found.get("RepoDigests") or []), None),
     )
 
 
@@ -68,17 +106,19 @@ def _health(declared: dict[str, Any]) -> HealthCheck | None:
     )
 
 
-async def _build(engine: Engine, source: Dockerfile, settings: BuildSettings) -> str:
+async def _built(engine: Engine, source: Dockerfile, settings: BuildSettings) -> Image:
     recipe = recipe_for(engine, source.text(), settings)
     context = await asyncio.to_thread(lambda: whole_context(recipe, source.read_context()))
-    on_base = any(name.removesuffix(":latest") == BASE_IMAGE for name in recipe.images)
-    base = (await ensure_image(engine, None, settings)).id if on_base else None
-    tag = f"harness-task:{digest(fingerprint(context), base)}"
-    network = settings.network or (own_build_network(engine) if source.path.is_relative_to(BUNDLED) else None)
-    await engine.once(
-        tag,
-        lambda: build_if_missing(
+    content = fingerprint(context)
+
+    async def build() -> str:
+        on_base = any(name.removesuffix(":latest") == BASE_IMAGE for name in recipe.images)
+        base = (await inspect(engine, await ensure_base_image(engine, settings))).id if on_base else None
+        tag = f"harness-task:{digest(content, base)}"
+        network = settings.network or (own_build_network(engine) if source.is_bundled else None)
+        await build_if_missing(
             engine, tag, recipe, context, name=source.path, network=network, timeout_s=source.timeout_s
-        ),
-    )
-    return tag
+        )
+        return tag
+
+    return await engine.once(("built", content), lambda: _pinned(engine, content, build))

@@ -12,6 +12,7 @@ CLOSE = 4
 
 CHUNK = 256 * 1024
 MAX_FRAME_BYTES = 128 << 20
+MAX_STRETCH = 10  # times its timeout for which a starved verifier may run
 HOST_IS_GONE = 86  # the supervisor's exit code when the connection ends
 
 

@@ -3,9 +3,9 @@
 import os
 import stat
 
-from . import processes
 from .changes import NETWORK_FILES, walk
 from .light import matcher
+from .processes import jobs
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Limits:
         too_much = self.written > self.disk_bytes or (free < RESERVE_BYTES < self.written)
         if too_much and self.written > before:
             self.hit.add("disk")
-            processes.kill_all()
+            jobs.kill_all()
 
     def take_hits(self) -> list[str]:
         """Those since the last call."""

@@ -3,15 +3,18 @@
 import os
 import time
 
-from . import changes, limits, link, lookalikes, processes, restore, services, users
+from . import changes, limits, link, restore, users
 from .frames import HOST_IS_GONE, MESSAGE
 from .light import loads, signal
+from .processes import jobs, table
+from .processes.lease import Lease
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
 LATER = object()  # The reply follows when the command ends.
+FOREVER = float("inf")
 CLOCK_REALTIME_COARSE = 5  # The clock that stamps inodes.
 
 
@@ -20,6 +23,7 @@ class Supervisor:
         self.watches: dict[str, changes.Watch] = {}
         self.limits: limits.Limits | None = None
         self.number = 0
+        self.lease = Lease()
 
     def setup(self, workdir: str, user: str, disk_bytes: int, since_ns: int | None) -> object:
         since_ns = since_ns or time.clock_gettime_ns(CLOCK_REALTIME_COARSE)
@@ -42,17 +46,26 @@ class Supervisor:
             os.chmod(path, mode)
 
     def run(self, **command: "Any") -> object:
-        processes.Job(self.number, command)
+        jobs.Job(self.number, command)
         return LATER
 
+    def renew_lease(self, seconds: float) -> None:
+        self.lease.renew(seconds)
+
     def freeze(self) -> bool:
-        return processes.freeze()
+        self.lease.renew(FOREVER)
+        return jobs.freeze()
 
     def thaw(self) -> None:
-        processes.thaw()
+        jobs.thaw()
 
     def kill_all(self) -> None:
-        processes.kill_all()
+        self.lease.renew(FOREVER)
+        jobs.kill_all()
+
+    def kill_commands(self, ours: int) -> None:
+        self.lease.renew(FOREVER)
+        jobs.kill_commands(ours)
 
     def limits_hit(self) -> list[str]:
         return self.limits.take_hits() if self.limits else []
@@ -63,7 +76,7 @@ class Supervisor:
     def scan(self, name: str, **bounds: "Any") -> object:
         return self.watches[name].scan(**bounds)
 
-    def send_files(self, name: str, files: list[tuple[str, int]]) -> None:
+    def send_files(self, name: str, files: list[tuple[str, list[tuple[int, int]]]]) -> None:
         changes.send_files(self.number, self.watches[name].root, files)
 
     def read_text(self, path: str, max_bytes: int) -> object:
@@ -80,29 +93,15 @@ class Supervisor:
     def locate(self, path: str) -> object:
         return os.path.realpath(path), os.path.isdir(path)
 
-    def listeners(self, ours: int) -> list[str]:
-        return services.listeners(ours)
+    def stamps(self, paths: list[str]) -> object:
+        found = [os.lstat(path) if os.path.lexists(path) else None for path in paths]
+        return [status and (status.st_ino, status.st_ctime_ns, status.st_atime_ns) for status in found]
 
-    def describe_processes(self) -> object:
-        return lookalikes.describe()
+    def listens(self, ours: int) -> bool:
+        return bool(table.listening_sockets(ours))
 
-    def pose(self, processes: list[tuple[str, str, int]]) -> None:
-        lookalikes.pose(processes)
-
-    def export_socket(self, path: str, name: str) -> list[int]:
-        return services.export_socket(path, name)
-
-    def import_socket(self, **socket: "Any") -> None:
-        services.import_socket(**socket)
-
-    def log_sizes(self, paths: list[str]) -> object:
-        return services.log_sizes(paths)
-
-    def read_additions(self, sizes: dict[str, int]) -> object:
-        return list(services.read_additions(sizes).items())
-
-    def append(self, additions: list[tuple[str, str]], reserved: list[str]) -> None:
-        services.append(dict(additions), reserved)
+    def command_lines(self) -> object:
+        return table.command_lines()
 
     def relay(self, port: int) -> None:
         from . import relay
@@ -138,12 +137,14 @@ def main() -> None:
 
     def reap() -> None:
         os.read(woken, 4096)
-        processes.reap()
+        jobs.reap()
 
     supervisor = Supervisor()
     link.watch(woken, reap)
     link.watch(0, supervisor._handle_frame)
     while True:
-        link.handle_next(min(processes.enforce_deadlines() or 1, limits.CHECK_EVERY_S))
+        supervisor.lease.enforce()
+        next_s = FOREVER if supervisor.lease.lapsed else jobs.enforce_deadlines()
+        link.handle_next(min(next_s, limits.CHECK_EVERY_S))
         if supervisor.limits:
             supervisor.limits.guard_disk()

@@ -36,7 +36,7 @@ class Restore:
                 if full in NETWORK_FILES:
                     self._overwrite(full, size)
                     continue
-                self._write(path, full, kind, size, content)
+                self._write(path, full, kind, size, content, extras.get("sparse"))
                 if "fifo" in extras:
                     os.mkfifo(full)
                 elif kind == "special":
@@ -58,7 +58,7 @@ class Restore:
             while self.unread:
                 self._receive(self.unread)
 
-    def _write(self, path: str, full: str, kind: str, size: int, content: "Any") -> None:
+    def _write(self, path: str, full: str, kind: str, size: int, content: "Any", sparse: "Any") -> None:
         if kind == "dir":
             if path and (os.path.islink(full) or not os.path.isdir(full)):
                 self._remove(path)
@@ -76,8 +76,12 @@ class Restore:
             os.symlink(content, full)
         elif kind == "file":
             with open(full, "xb") as file:
-                while size:
-                    size -= file.write(self._receive(size))
+                for start, left in sparse["extents"] if sparse else [(0, size)]:
+                    file.seek(start)
+                    while left:
+                        left -= file.write(self._receive(left))
+                if sparse:
+                    file.truncate(sparse["length"])
 
     def _overwrite(self, full: str, size: int) -> None:
         text = b""

@@ -6,19 +6,19 @@ from urllib.parse import urlsplit
 
 from harness.agents.cli.settings import CliSettings
 from harness.agents.extensions.settings import Extensions
-from harness.agents.oracle import SOLVE
 from harness.errors import BadInput, refuse
 from harness.models import Model
 from harness.sweep.checks.task_support import missing_variables
 from harness.sweep.plan import Cell, Plan
-from harness.tasks.task import Task
+from harness.tasks.task import SOLVE, Task
 
 log = logging.getLogger(__name__)
 
 
 def check_plan(plan: Plan, cells: list[Cell], *, keys: bool = True) -> None:
     """Needs no engine. A dry run needs no API key either."""
-    refuse(_problems(plan, cells, keys))
+    if not plan.regraded_from:  # No agent will play.
+        refuse(_problems(plan, cells, keys))
 
 
 def _problems(plan: Plan, cells: list[Cell], keys: bool) -> Iterator[str]:
@@ -42,9 +42,7 @@ def _problems(plan: Plan, cells: list[Cell], keys: bool) -> Iterator[str]:
         task = plan.task_of(cell)
         yield from _out_of_reach(plan.entries[cell.entry].agent.extensions, task)
         yield from missing_variables(task, solution=plan.entries[cell.entry].agent.kind == "oracle")
-        if plan.entries[cell.entry].agent.kind == "oracle" and not (
-            task.solution and (task.solution / SOLVE).is_file()
-        ):
+        if plan.entries[cell.entry].agent.kind == "oracle" and not task.has_solution:
             yield f"{task.key} has no solution/{SOLVE} for the oracle. Add it, or set exclude={task.name}"
 
 

@@ -8,7 +8,9 @@ import psutil
 from harness.loop.run import run
 from harness.loop.runtime import Runtime, open_runtime
 from harness.loop.spec import RunSpec
+from harness.records.events import ImagePin
 from harness.records.layout import RunFolder
+from harness.sandbox.docker.images import pin_if_present
 from harness.sweep.checks.agents_start import prepare_agents
 from harness.sweep.checks.settings import check_capacity
 from harness.sweep.executors.protocol import Executor, OnEvent
@@ -22,9 +24,12 @@ class LocalExecutor:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
-    async def prepare(self, plan: Plan, cells: list[Cell]) -> int:
+    async def prepare(self, plan: Plan, cells: list[Cell], pins: dict[str, ImagePin]) -> int:
         cpus, memory_mb = self._runtime.engine.cpus, self._runtime.engine.memory_mb
         check_capacity(plan, cells, cpus, memory_mb)
+        self._runtime.pin(pins)
+        for name in {image for cell in cells if isinstance(image := plan.tasks[cell.task].task.image, str)}:
+            await pin_if_present(self._runtime.engine, name, plan.settings.build)
         await prepare_agents(self._runtime.engine, plan, cells)
         if self._runtime.engine.is_on_this_machine:  # Then we know what is in use.
             memory_mb = min(memory_mb, psutil.virtual_memory().available >> 20)

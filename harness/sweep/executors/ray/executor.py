@@ -14,19 +14,20 @@ from harness.errors import BadInput, InfrastructureError, refuse
 from harness.loop.run import TRIES
 from harness.loop.spec import RunSpec
 from harness.once import Once
-from harness.records.events import Called, Event, Finished
+from harness.records.events import Called, Event, Finished, ImagePin
 from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
 from harness.sweep.executors.ray.cluster import Cluster, Machine, connect
 from harness.sweep.executors.ray.remote import Remote
 from harness.sweep.plan import Cell, Plan
-from harness.sweep.tally import Tally
+from harness.sweep.running.tally import Tally
 
 log = logging.getLogger(__name__)
 
 
 class RayExecutor:
     _plan: Plan  # with only the cells that are left to play
+    _pins: dict[str, ImagePin]
 
     def __init__(self, cluster: Cluster, on_event: Callable[[str, Event], None], tally: Tally) -> None:
         self._cluster, self._tell, self._tally = cluster, on_event, tally
@@ -34,7 +35,8 @@ class RayExecutor:
         self._losses: Counter[str] = Counter()  # After each, a node is set up afresh.
         self._once = Once()
 
-    async def prepare(self, plan: Plan, cells: list[Cell]) -> int:
+    async def prepare(self, plan: Plan, cells: list[Cell], pins: dict[str, ImagePin]) -> int:
+        self._pins = pins
         self._plan = plan.model_copy(update={"cells": cells})
         machines = self._cluster.machines() if cells else []
         refuse(self._unfit(machines))
@@ -110,7 +112,7 @@ class RayExecutor:
         async def set_up() -> Remote | None:
             remote = self._remotes[machine.id] = Remote(machine.id, lambda: self._tally.left_usd)
             try:
-                machine.engine_cpus, machine.engine_memory_mb = await remote.open()
+                machine.engine_cpus, machine.engine_memory_mb = await remote.open(self._pins)
                 cells = [
                     cell for cell in self._plan.cells if machine.holds(self._plan.task_of(cell).resources)
                 ]

@@ -1,7 +1,6 @@
 """On each node: one engine and one gateway, playing runs in a scratch copy of the sweep's folder."""
 
 import asyncio
-import filecmp
 import math
 import os
 import shutil
@@ -12,15 +11,15 @@ from pathlib import Path
 from harness import __version__
 from harness.errors import BadInput
 from harness.files import replacing
-from harness.locations import BUNDLED
 from harness.loop.run import run
 from harness.loop.runtime import open_runtime
 from harness.loop.spec import RunSpec
-from harness.records.events import Called, Event, Started
+from harness.records.events import Called, Event, ImagePin, Started
 from harness.records.layout import RunFolder, SweepFolder
 from harness.sweep.checks.agents_start import prepare_agents
 from harness.sweep.executors.ray import shipping
 from harness.sweep.executors.ray.scratch import open_scratch
+from harness.sweep.inputs import relocated
 from harness.sweep.plan import Plan
 
 CHUNK_BYTES = 2 << 20
@@ -54,13 +53,13 @@ class Node:
     async def version(self) -> str:
         return __version__
 
-    async def open(self, drivers_bundle: Path) -> tuple[int, int]:
+    async def open(self, pins: dict[str, ImagePin]) -> tuple[int, int]:
         """Returns the engine's cores and megabytes."""
-        self._drivers_bundle = drivers_bundle
         self._sweep = SweepFolder(await self._cleanup.enter_async_context(open_scratch()))
         self._runtime = await self._cleanup.enter_async_context(
             open_runtime(self._on_event, lambda: self._spent_usd < self._allowed_usd)
         )
+        self._runtime.pin(pins)
         self._runtime.keep = self._until_copied
         return self._runtime.engine.cpus, self._runtime.engine.memory_mb
 
@@ -73,7 +72,7 @@ class Node:
     async def prepare(self, plan: Plan) -> str | None:
         """Returns what is wrong with the plan, which is not this node's fault."""
         try:
-            await prepare_agents(self._runtime.engine, shipping.relocated(plan, self._here), plan.cells)
+            await prepare_agents(self._runtime.engine, relocated(plan, self._here), plan.cells)
         except BadInput as problem:
             return str(problem)
         return None
@@ -88,9 +87,7 @@ class Node:
     async def start(self, spec: RunSpec, queued_s: float, allowed_usd: float) -> Listing:
         await self.allow(allowed_usd)
         folder = self._sweep.run(spec.run_id)
-        playing = asyncio.create_task(
-            run(shipping.relocated(spec, self._here), folder, self._runtime, queued_s)
-        )
+        playing = asyncio.create_task(run(relocated(spec, self._here), folder, self._runtime, queued_s))
         self._runs[spec.run_id] = started = _Run(folder, playing)
         playing.add_done_callback(lambda _: started.has_news.set())
         return self._listing(started)
@@ -145,12 +142,7 @@ class Node:
         await self._cleanup.aclose()
 
     def _here(self, path: Path) -> Path:
-        shipped = self._sweep.path / shipping.slot(path)
-        if path.is_relative_to(self._drivers_bundle):  # A bundled recipe is trusted for where it lies.
-            own = BUNDLED / path.relative_to(self._drivers_bundle)
-            if own.is_file() and shipped.is_file() and filecmp.cmp(own, shipped, shallow=False):
-                return own
-        return shipped
+        return self._sweep.path / shipping.slot(path)
 
     def _on_event(self, run_id: str, event: Event) -> None:
         live = self._runs[run_id]
@@ -172,7 +164,7 @@ class Node:
         folder, listing = live.folder, {}
         paths = [self._sweep.start_layer(live.start_key)]
         for parent, folders, names in os.walk(folder.path):
-            folders[:] = set(folders) - {folder.inbox.name, "probes"}
+            folders[:] = set(folders) - {folder.inbox.name, folder.probes.name}
             paths += (Path(parent, name) for name in names if not name.endswith(".draft"))
         for path in set(paths) - {folder.journal}:
             with suppress(FileNotFoundError):

@@ -17,15 +17,17 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from harness import __version__
 from harness.errors import BadInput, InfrastructureError
 from harness.files import replacing, sync
-from harness.locations import BUNDLED, cache
+from harness.locations import cache
 from harness.loop.agent_round import LOOK_EVERY_S
 from harness.loop.spec import RunSpec
 from harness.once import Once
-from harness.records.events import Called, Event, Finished, Judged, Worked
+from harness.records.events import Called, Event, Finished, Graded, ImagePin, Judged, Worked
 from harness.records.history import gather
 from harness.records.journal import read_journal
-from harness.records.layout import RunFolder
+from harness.records.layout import RunFolder, SweepFolder
 from harness.records.recorder import Recorder
+from harness.snapshots import layer
+from harness.snapshots.saved import starting_files
 from harness.sweep.executors.ray import shipping
 from harness.sweep.executors.ray.node import CHUNK_BYTES, Listing, News, Node
 from harness.sweep.plan import Plan
@@ -49,15 +51,15 @@ class Remote:
     def allowed_usd(self) -> float:
         return self.spent_usd + self._left_usd()
 
-    async def open(self) -> tuple[int, int]:
+    async def open(self, pins: dict[str, ImagePin]) -> tuple[int, int]:
         """Returns the engine's cores and megabytes."""
         if (version := await self.actor.version.remote()) != __version__:
             raise InfrastructureError(f"it has harness {version}, not {__version__}. Install the same one.")
-        cpus, memory_mb = await self.actor.open.remote(BUNDLED)
+        cpus, memory_mb = await self.actor.open.remote(pins)
         return cpus, memory_mb
 
     async def prepare(self, plan: Plan) -> None:
-        await self._send_all(*shipping.inputs_of(plan))
+        await self._send_all(shipping.inputs_of(plan))
         for name in _secrets(plan):
             await self.actor.set_variable.remote(name, os.environ.get(name))
         if not plan.regraded_from and (problem := await self.actor.prepare.remote(plan)):
@@ -88,19 +90,23 @@ class Remote:
         """All that an earlier try, here or anywhere, left for this one to go on from."""
         sweep = folder.sweep
         if any(folder.path.iterdir()):
-            await self._send_all({str(folder.path.relative_to(sweep.path)): folder.path}, set())
+            await self._send_all({str(folder.path.relative_to(sweep.path)): folder.path})
         journal = folder.original_journal if folder.original_journal.exists() else folder.journal
         for started in gather(read_journal(journal)).starts:
-            if (layer := sweep.start_layer(started.start)).exists():
-                await self._once(layer, partial(self._send_layer, layer, str(layer.relative_to(sweep.path))))
+            if (path := sweep.start_layer(started.start)).exists():
+                await self._once(path, partial(self._send_start, sweep, started.start))
 
-    async def _send_layer(self, layer: Path, name: str) -> None:
-        with layer.open("rb") as file:
-            await self.actor.adopt.remote(name, await self._send(file))
+    async def _send_start(self, sweep: SweepFolder, key: str) -> None:
+        with tempfile.TemporaryFile(dir=cache("outgoing")) as file:
+            await asyncio.to_thread(lambda: layer.save_whole(starting_files(sweep, key), file))
+            file.seek(0)
+            await self.actor.adopt.remote(
+                str(sweep.start_layer(key).relative_to(sweep.path)), await self._send(file)
+            )
 
-    async def _send_all(self, files: dict[str, Path], leave_out: set[str]) -> None:
+    async def _send_all(self, files: dict[str, Path]) -> None:
         with tempfile.TemporaryFile(dir=cache("outgoing")) as archive:
-            await asyncio.to_thread(shipping.pack, files, leave_out, archive)
+            await asyncio.to_thread(shipping.pack, files, archive)
             await self.actor.unpack.remote(await self._send(archive))
 
     async def _send(self, file: IO[bytes]) -> str:
@@ -168,7 +174,7 @@ class _Mirror:
         if isinstance(event, Worked):
             self._folder.round(event.round).mkdir(parents=True, exist_ok=True)
             await self._recorder.commit_round(event)
-        elif isinstance(event, Judged):
+        elif isinstance(event, Judged | Graded):
             await self._recorder.commit(event)
         else:
             self._recorder.append(event)
@@ -190,6 +196,7 @@ class _Mirror:
                 with replacing(path, durable=False) as file:
                     await self._fetch(name, stamp[0], file)
                 if shared:
+                    await asyncio.to_thread(layer.share_contents, path, self._folder.sweep.objects)
                     await asyncio.to_thread(sync, path, path.parent)
         self._files = files
 

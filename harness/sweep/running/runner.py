@@ -2,27 +2,31 @@
 
 import asyncio
 import importlib.util
+import logging
 import resource
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, suppress
 from typing import Protocol
 
+from harness.budget import Used
 from harness.config.settings import ExecutorSettings
 from harness.errors import BadInput
 from harness.loop import judge
-from harness.records.events import Event, Finished
+from harness.records.events import Event, Finished, ImagePin, Started
 from harness.records.history import History, read_history
 from harness.records.journal import append_event
 from harness.records.layout import SweepFolder
-from harness.sweep.checks.settings import check_plan
 from harness.sweep.executors.local import open_local
 from harness.sweep.executors.protocol import Executor, OnEvent
 from harness.sweep.plan import Cell, Plan
-from harness.sweep.tally import LiveRun, Tally
+from harness.sweep.running.queue import Queued, RunQueue
+from harness.sweep.running.tally import LiveRun, Tally
 
 TABLES_EVERY_S = 30
 TABLES_SHARE_OF_TIME = 0.01
+
+log = logging.getLogger(__name__)
 
 
 class Display(Protocol):
@@ -31,21 +35,32 @@ class Display(Protocol):
 
 
 class SweepRunner:
+    _queue: RunQueue
+
     def __init__(self, plan: Plan, sweep: SweepFolder, display: Display) -> None:
         self._plan, self._sweep, self._display = plan, sweep, display
         self.tally = Tally(sum(cell.attempts for cell in plan.cells), plan.settings.max_sweep_cost_usd)
         self._extended: list[str] = []
+        self._pins: dict[str, ImagePin] = {}
+        self._used: dict[str, Used] = {}  # by the unfinished runs that have begun
         self._pending = list(self._unfinished())
+        self.unfinished_cells = list({cell.name: cell for _, cell in self._pending}.values())
 
     def _unfinished(self) -> Iterator[tuple[str, Cell]]:
         for run_id, cell in self._plan.runs():
             history = read_history(self._sweep.run(run_id))
             self.tally.spent_usd += history.spent_usd
             self.tally.tokens += history.used.tokens
-            if history.finished and history.graded and self._still_holds(history, cell):
+            for started in history.starts:
+                self._pins |= started.images
+            if history.damage and not self._plan.regraded_from:
+                log.warning("%s stays an error: %s.", run_id, history.damage)
+                self.tally.ended["error"] += 1
+            elif history.finished and history.graded and self._still_holds(history, cell):
                 self.tally.ended[history.finished.status] += 1
             else:
                 self._extended += [run_id] * history.graded
+                self._used |= {run_id: history.used} if history.rounds else {}
                 yield run_id, cell
 
     def _still_holds(self, history: History, cell: Cell) -> bool:
@@ -56,13 +71,10 @@ class SweepRunner:
 
     async def play(self, begin: Callable[[], None]) -> None:
         """Calls `begin` once nothing is left to refuse. Cancelling it ends the runs cleanly."""
-        cells = list({cell.name: cell for _, cell in self._pending}.values())
-        if not self._plan.regraded_from:
-            check_plan(self._plan, cells)
         settings = self._plan.settings
         _allow_many_open_files()
         async with _open_executor(settings.executor, self._on_event, self.tally) as executor:
-            fitting = await executor.prepare(self._plan, cells)
+            fitting = await executor.prepare(self._plan, self.unfinished_cells, self._pins)
             for run_id in self._extended:  # Or an old outcome could pass for one under the new budget.
                 append_event(self._sweep.run(run_id), Finished(status="cancelled", error="extended"))
             begin()
@@ -70,21 +82,14 @@ class SweepRunner:
                 await self._play_all(executor, min(settings.concurrency or fitting, len(self._pending)))
 
     async def _play_all(self, executor: Executor, concurrency: int) -> None:
-        queue, began = iter(self._pending), time.monotonic()
+        self._queue, began = RunQueue(self._queued()), time.monotonic()
 
         async def worker() -> None:
-            for run_id, cell in queue:
-                spec, folder = self._plan.spec(run_id, cell, self._sweep), self._sweep.run(run_id)
-                if spec.model and not self.tally.may_spend():
-                    continue
-                used = read_history(folder).used
-                self.tally.live[run_id] = LiveRun(
-                    spec.task.name, cell.columns["entry"], spec.task.limits, spec.priced, used
-                )
+            while run := await self._queue.take():
                 try:
-                    await executor.run(spec, folder, time.monotonic() - began)
+                    await self._play_one(executor, run.run_id, run.cell, time.monotonic() - began)
                 finally:
-                    del self.tally.live[run_id]
+                    self._queue.settle(run.run_id)
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -94,6 +99,26 @@ class SweepRunner:
                 refreshing.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
+
+    def _queued(self) -> Iterator[Queued]:
+        plan = self._plan
+        keys = {cell.name: plan.proof_key(cell) for cell in self.unfinished_cells if plan.settings.prove}
+        for run_id, cell in self._pending:
+            is_oracle = plan.entries[cell.entry].agent.kind == "oracle" and not plan.regraded_from
+            yield Queued(run_id, cell, keys.get(cell.name), is_oracle)
+
+    async def _play_one(self, executor: Executor, run_id: str, cell: Cell, queued_s: float) -> None:
+        spec = self._plan.spec(run_id, cell, self._sweep)
+        if spec.model and not self.tally.may_spend():
+            return
+        used = self._used.pop(run_id, Used())
+        self.tally.live[run_id] = LiveRun(
+            spec.task.name, cell.columns["entry"], spec.task.limits, spec.priced, used
+        )
+        try:
+            await executor.run(spec, self._sweep.run(run_id), queued_s)
+        finally:
+            del self.tally.live[run_id]
 
     async def _keep_tables_current(self) -> None:
         written, cost_s = -1, 0.0
@@ -110,6 +135,8 @@ class SweepRunner:
         write_tables(self._sweep)
 
     def _on_event(self, run_id: str, event: Event) -> None:
+        if isinstance(event, Started) and event.proof:
+            self._queue.settle(run_id)
         self.tally.add(run_id, event)
         self._display.on_event(run_id, event)
 

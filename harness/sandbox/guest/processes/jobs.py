@@ -3,15 +3,19 @@
 import os
 import time
 
-from . import link
-from .frames import CHUNK
-from .light import signal
+from .. import link
+from ..frames import CHUNK, MAX_STRETCH
+from ..light import signal
+from . import table
+from .starvation import Starvation
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 CANNOT_START = 127
+SAMPLE_EVERY_S = 0.15
 running: "dict[int, Job]" = {}
 
 
@@ -20,9 +24,13 @@ class Job:
         self.number = number
         self.half = command["max_output_bytes"] // 2
         self.head, self.tail, self.size = b"", b"", 0
-        self.deadline = time.monotonic() + (command["timeout_s"] or float("inf"))
-        self.timed_out = False
-        self.elders = set(_parents())
+        self.role, self.began = command["role"], time.monotonic()
+        self.allowed_s, self.lost_s = command["timeout_s"] or float("inf"), 0.0
+        self.timed_out = self.starved = False
+        self.elders = set(table.parents())
+        self.starvation = Starvation(command["cpus"]) if self.role == "verifier" else None
+        if self.role == "verifier":
+            thaw()
         self.pipe, sink = os.pipe()
         # Only the child can write to this one, and only until it has become the command.
         self.alarm, trigger = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -58,6 +66,9 @@ class Job:
         self.tail = (self.tail + data[room:])[-self.half :]
 
     def finish(self, exit_code: int) -> None:
+        if self.role == "verifier":  # From here on, nothing may touch its verdict, or the next verifier.
+            _signal(-1, signal.SIGSTOP)
+            _await_death(_kill(self._tree))
         if self.pipe >= 0:
             self.collect(1 << 20)  # The most that a pipe holds. What comes later is not this command's.
         cut = self.size - len(self.head) - len(self.tail)
@@ -65,19 +76,52 @@ class Job:
         output = (self.head + marker + self.tail).decode(errors="replace")
         with open(self.alarm, "rb", buffering=0) as alarm:
             flags = {"truncated": cut > 0, "timed_out": self.timed_out, "started": not alarm.read(1)}
-        link.reply(self.number, {"exit_code": exit_code, "output": output, **flags})
+        ending = {"exit_code": exit_code, "starved": self.starved, "ended_ns": time.time_ns()}
+        link.reply(self.number, {"output": output, **ending, **flags})
 
-    def expire(self) -> None:
-        """Kill its whole tree, detached processes included, and spare what other commands started."""
-        self.timed_out, self.deadline = True, float("inf")
-        doomed: set[int] = set()
-        spared = self.elders | {pid for pid, job in running.items() if job is not self}
-        while found := set(_born_outside(spared)) - doomed:
-            doomed |= found
-            for pid in found:
-                _signal(pid, signal.SIGSTOP)  # A dead one would make room for another fork.
-        for pid in doomed:
-            _signal(pid, signal.SIGKILL)
+    def enforce_deadline(self, now: float) -> float:
+        """Returns the time that is left. A verifier's clock stands still while the host starves it."""
+        if self.timed_out:
+            return float("inf")
+        if self.starvation and now - self.starvation.at > SAMPLE_EVERY_S:
+            self.lost_s = self.starvation.sample()
+        ran_s = now - self.began
+        left_s: float = self.allowed_s + self.lost_s - ran_s
+        if left_s <= 0 or (self.starvation and ran_s > MAX_STRETCH * self.allowed_s):
+            self.timed_out, self.starved = True, left_s > 0
+            _kill(self._tree)
+        return max(left_s, 0)
+
+    def _tree(self) -> set[int]:
+        """All that it started, detached processes included, and nothing that other commands started."""
+        others = self.elders | {pid for pid, job in running.items() if job is not self}
+        return set(table.parents()) - table.descendants(others) - {1}
+
+
+def _kill(select: "Callable[[], set[int]]") -> set[int]:
+    doomed: set[int] = set()
+    while found := select() - doomed:
+        doomed |= found
+        for pid in found:
+            _signal(pid, signal.SIGSTOP)  # A dead one would make room for another fork.
+    for pid in doomed:
+        _signal(pid, signal.SIGKILL)
+    return doomed
+
+
+def _await_death(pids: set[int]) -> None:
+    give_up_at = time.monotonic() + 2
+    while any(_signal(pid, 0) for pid in pids) and time.monotonic() < give_up_at:
+        time.sleep(0.001)
+        reap()
+
+
+def kill_commands(ours: int) -> None:
+    """The running commands and their children. Spares what has detached, what listens, and the entrypoint."""
+    roots = {pid for pid, job in running.items() if job.role != "entrypoint"}
+    freeze()
+    services = table.descendants(table.listeners(ours) - roots)
+    _await_death(_kill(lambda: table.descendants(roots) - services))
 
 
 def _become(command: "dict[str, Any]", sink: int, trigger: int) -> None:
@@ -106,29 +150,6 @@ def _become(command: "dict[str, Any]", sink: int, trigger: int) -> None:
         os.write(sink, f"cannot start {command['argv'][0]}: {error}\n".encode(errors="replace"))
     finally:
         os._exit(CANNOT_START)
-
-
-def _parents() -> dict[int, int]:
-    parents = {}
-    for name in os.listdir("/proc"):
-        if name.isdecimal():
-            try:
-                with open(f"/proc/{name}/stat", "rb") as file:
-                    parents[int(name)] = int(file.read().rpartition(b")")[2].split()[1])
-            except (OSError, IndexError):
-                continue  # It ended meanwhile.
-    return parents
-
-
-def _born_outside(elders: set[int]) -> list[int]:
-    parents = _parents()
-
-    def descends_from_elder(pid: int) -> bool:
-        while pid > 1 and pid not in elders:
-            pid = parents.get(pid, 1)
-        return pid > 1
-
-    return [pid for pid in parents if pid > 1 and not descends_from_elder(pid)]
 
 
 def _signal(pid: int, number: int) -> bool:
@@ -168,10 +189,7 @@ def kill_all() -> None:
         reap()
 
 
-def enforce_deadlines() -> float | None:
+def enforce_deadlines() -> float:
     """Returns the time until the next one."""
     now = time.monotonic()
-    for job in running.values():
-        if job.deadline <= now:
-            job.expire()
-    return min((min(job.deadline - now, 60) for job in running.values()), default=None)
+    return min((job.enforce_deadline(now) for job in running.values()), default=float("inf"))

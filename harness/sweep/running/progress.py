@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from harness.records.events import Event, Finished, Judged
-from harness.sweep.tally import LiveRun, Tally
+from harness.records.events import Event, Finished, Judged, Worked
+from harness.sweep.running.tally import LiveRun, Tally
 from harness.text import visible
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ class Progress:
             and not all(check.passed for check in event.checks)
         ):
             failed = next(check.name for check in event.checks if not check.passed)
-            self._say(f"{run_id}: round {event.round}, {failed} failed, score {_score(event.score)}")
+            self._say(f"{run_id}: round {event.round}, {failed} failed, score {_score(event.gate_score)}")
+        elif isinstance(event, Worked) and event.parked:
+            self._say(f"{run_id}: parked, since {event.parked.splitlines()[0]}")
         elif isinstance(event, Finished):
             count = f"[{self._tally.ended.total()}/{self._tally.planned}]"
             if event.error:

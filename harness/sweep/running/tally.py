@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from harness.budget import Limits, Used
-from harness.records.events import Called, Event, Finished, Judged, RoundStarted, Status, Worked
+from harness.records.events import Called, Event, Finished, Graded, Judged, RoundStarted, Status, Worked
 
 
 @dataclass
@@ -52,7 +52,9 @@ class Tally:
             case Worked():
                 run.used += run.in_round + Used(agent_s=event.agent_s)
                 run.in_round, run.working_since = Used(), None
-            case Judged():
+            case Judged(grade_follows=False):
                 run.score = event.score
+            case Graded():
+                run.score = event.check.score
             case Finished():
                 self.ended[event.status] += 1

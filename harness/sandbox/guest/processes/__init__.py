@@ -1,0 +1,1 @@
+"""The container's other processes: the commands that the host starts, their clocks, and what /proc says."""

@@ -1,0 +1,84 @@
+"""What /proc says of the container's processes and sockets."""
+
+import os
+
+LISTENING = {"tcp": "0A", "tcp6": "0A", "udp": "07", "udp6": "07"}  # socket states in /proc/net
+ACCEPTS_CONNECTIONS = 0x10000
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:  # Its process has ended, or the kernel lacks that kind of socket.
+        return b""
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return [name for name in os.listdir(folder) if name.isdecimal()]
+    except OSError:
+        return []
+
+
+def _status(folder: str) -> list[bytes]:
+    """The state, the parent, and so on."""
+    return _read(f"{folder}/stat").rpartition(b")")[2].split()
+
+
+def parents() -> dict[int, int]:
+    return {int(pid): int(status[1]) for pid in _names("/proc") if (status := _status(f"/proc/{pid}"))}
+
+
+def descendants(elders: set[int]) -> set[int]:
+    """With the elders themselves. An orphan descends from nobody, and so does the supervisor."""
+    parent_of = parents()
+
+    def descends(pid: int) -> bool:
+        while pid > 1 and pid not in elders:
+            pid = parent_of.get(pid, 1)
+        return pid > 1
+
+    return set(filter(descends, parent_of))
+
+
+def command_lines() -> list[list[str]]:
+    """Of all but the supervisor and zombies."""
+    lines = (_read(f"/proc/{pid}/cmdline")[:4096] for pid in _names("/proc") if pid != "1")
+    return [os.fsdecode(line).rstrip("\0").split("\0") for line in lines if line]
+
+
+def runnable_threads(at_most: float) -> float:
+    count = 0
+    for pid in _names("/proc"):
+        for thread in _names(f"/proc/{pid}/task") if pid != "1" else []:
+            count += _status(f"/proc/{pid}/task/{thread}")[:1] == [b"R"]
+            if count >= at_most:
+                return at_most
+    return count
+
+
+def listening_sockets(ours: int) -> set[str]:
+    """As a descriptor's link names them. The port `ours` does not count."""
+
+    def table(name: str) -> list[list[str]]:
+        rows = map(str.split, os.fsdecode(_read(f"/proc/net/{name}")).split("\n")[1:])
+        return [row for row in rows if len(row) > 6 and row[0].endswith(":")]
+
+    inodes = [row[6] for row in table("unix") if int(row[3], 16) & ACCEPTS_CONNECTIONS]
+    for name, state in LISTENING.items():
+        inodes += (row[9] for row in table(name) if row[3] == state and not row[1].endswith(f":{ours:04X}"))
+    return {f"socket:[{inode}]" for inode in inodes}
+
+
+def listeners(ours: int) -> set[int]:
+    """Another user's descriptors cannot be read, so its processes all count as soon as one listens."""
+    sockets = listening_sockets(ours)
+
+    def listens(pid: int) -> bool:
+        try:
+            return any(os.readlink(entry.path) in sockets for entry in os.scandir(f"/proc/{pid}/fd"))
+        except OSError as error:
+            return isinstance(error, PermissionError)
+
+    return set(filter(listens, parents())) - {1} if sockets else set()
