@@ -130,7 +130,7 @@ def browser_page():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 985})
+        page = browser.new_page(viewport={"width": 1200, "height": 970})
         page.set_default_timeout(300_000)
         yield page
 
