@@ -11,6 +11,9 @@ defaults:
 tasks: null
 only: [] # task names or globs
 exclude: []
+sample: null # play only this many of the tasks, chosen by sample_seed
+sample_seed: 0
+reuse: [] # sweeps whose graded runs are not played again
 attempts: 1
 skip_unsupported: false # true: leave out, and record, the tasks that need what is not supported here
 allow_env: [] # names of this machine's environment variables that tasks may have if they ask

@@ -43,11 +43,15 @@ def run(
         )
     jobs = [parse(Job, config, "settings") for config in configs]
     plan = make_plan(jobs)
+    if jobs[0].reuse:
+        from harness.sweep.reuse import without_reused
+
+        plan = without_reused(plan, jobs[0].reuse)
     if jobs[0].dry_run:
         from harness.sweep.dry_run import print_plan
 
         print_plan(plan)
-        return Sweep(Path(os.devnull), planned=sum(cell.attempts for cell in plan.cells), was_dry_run=True)
+        return Sweep(Path(os.devnull), planned=plan.run_count, was_dry_run=True)
 
     from harness.sweep.lifecycle import start
 

@@ -34,7 +34,12 @@ def test_sh_blocks_run_in_order_from_an_empty_folder(page, tmp_path):
 
 def test_commands_that_need_a_key_or_a_cluster_have_valid_settings():
 
-    lines = [line for page in PAGES for text in blocks(page, "text") for line in text.splitlines()]
+    lines = [
+        line
+        for page in PAGES
+        for text in blocks(page, "text")
+        for line in text.replace("\\\n", "").splitlines()
+    ]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("harness ")]
     assert len(commands) > 10
     for words in commands:

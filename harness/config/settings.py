@@ -79,6 +79,9 @@ class Job(SweepSettings):
     tasks: Texts
     only: Texts
     exclude: Texts
+    sample: PositiveInt | None = None
+    sample_seed: int = 0
+    reuse: Texts = Field(default_factory=list)
     attempts: int = Field(ge=1, le=100_000)
     label: str | None = Field(None, pattern=r"\S", coerce_numbers_to_str=True)
     agent: AgentSettings

@@ -14,7 +14,12 @@ class Cell(Record):
 
     name: str
     attempts: int
+    reused: int = 0  # of those, the first so many are in other sweeps
     columns: dict[str, Any]  # of outcomes.parquet: those known before anything runs
+
+    @property
+    def run_count(self) -> int:
+        return max(self.attempts - self.reused, 0)
 
     def run_id(self, attempt: int) -> str:
         return f"{self.name}-{attempt}"
@@ -41,4 +46,4 @@ def read_cells(sweep: SweepFolder) -> list[Cell]:
 def in_turn(cells: Sequence[AnyCell]) -> Iterator[tuple[AnyCell, int]]:
     """First attempts first, so that an outage or an early stop hits all entries alike."""
     for attempt in range(1, max(cell.attempts for cell in cells) + 1):
-        yield from ((cell, attempt) for cell in cells if attempt <= cell.attempts)
+        yield from ((cell, attempt) for cell in cells if cell.reused < attempt <= cell.attempts)

@@ -23,9 +23,11 @@ def print_plan(plan: Plan) -> None:
     runs = [0] * len(plan.entries)
     costs: list[float | None] = [0.0] * len(plan.entries)
     for cell in plan.cells:
+        if not cell.run_count:
+            continue
         most, so_far = most_per_run(cell.entry, plan.task_of(cell).limits), costs[cell.entry]
-        runs[cell.entry] += cell.attempts
-        costs[cell.entry] = None if most is None or so_far is None else so_far + most * cell.attempts
+        runs[cell.entry] += cell.run_count
+        costs[cell.entry] = None if most is None or so_far is None else so_far + most * cell.run_count
 
     print(f"Tasks ({len(plan.tasks):,}):")
     for key in plan.tasks:
@@ -35,7 +37,20 @@ def print_plan(plan: Plan) -> None:
         print(
             f"  {visible(label)}: {count:,} runs, {'uncapped' if cost is None else f'at most ${cost:,.2f}'}"
         )
+    if plan.reused:
+        _print_missing(plan)
     print(f"{sum(runs):,} runs. {_ceiling(costs, plan.settings.max_sweep_cost_usd)} Nothing was run.")
+
+
+def _print_missing(plan: Plan) -> None:
+    held = sum(cell.attempts for cell in plan.cells) - plan.run_count
+    print(
+        f"The reused sweeps hold {held:,} of the runs. "
+        + ("Missing:" if plan.run_count else "None is missing.")
+    )
+    for cell in plan.cells:
+        if cell.run_count:
+            print(visible(f"  {cell.task}, {cell.columns['entry']}: {cell.run_count:,} of {cell.attempts:,}"))
 
 
 def _ceiling(costs: list[float | None], cap_usd: float | None) -> str:

@@ -23,7 +23,7 @@ from harness.sweep.running.runner import SweepRunner
 
 def start(plan: Plan, sweep: SweepFolder, fill: Callable[[Plan], object]) -> Sweep:
     """A new sweep. `fill` adds what else its folder holds. If it is refused, nothing of it is left."""
-    check_plan(plan, plan.cells)
+    check_plan(plan, [cell for cell in plan.cells if cell.run_count])
     made = [folder for folder in (sweep.path, *sweep.path.parents) if not folder.exists()]
     sweep.path.mkdir(parents=True, exist_ok=True)
     with writing_to(sweep):

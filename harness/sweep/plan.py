@@ -42,8 +42,13 @@ class Plan(Strict):
     cells: list[Cell]
     skipped: dict[str, str] = Field(default_factory=dict)  # why, by task
     regraded_from: str | None = None
+    reused: list[str] = Field(default_factory=list)  # the sweeps that hold the runs which this one leaves out
     origins: dict[str, str] = Field(default_factory=dict)  # of the agents' stored files, by their copies
     planned_at: float | None = None  # when its tasks were read
+
+    @property
+    def run_count(self) -> int:
+        return sum(cell.run_count for cell in self.cells)
 
     def runs(self) -> Iterator[tuple[str, Cell]]:
         return ((cell.run_id(attempt), cell) for cell, attempt in planned_runs.in_turn(self.cells))

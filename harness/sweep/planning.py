@@ -10,6 +10,7 @@ from harness.agents.settings import AgentSettings
 from harness.config.settings import Job, Overrides, SweepSettings
 from harness.errors import BadInput
 from harness.records.layout import SweepFolder
+from harness.schema import digest
 from harness.snapshots.tree import fingerprint
 from harness.sweep.checks.task_support import suitable
 from harness.sweep.entry import Entry
@@ -24,7 +25,7 @@ Selection = dict[str, PlannedTask]
 
 def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
     """`given` stands in for the tasks that the jobs name."""
-    for name in [*SweepSettings.model_fields, "output", "dry_run"]:
+    for name in [*SweepSettings.model_fields, "output", "dry_run", "reuse"]:
         if any(getattr(job, name) != getattr(jobs[0], name) for job in jobs):
             raise BadInput(f"{name} belongs to the whole sweep, so it takes one value")
     select = functools.cache(_select)
@@ -46,7 +47,7 @@ def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
             )
         index = list(entries).index(entry_id)
         for key, planned in (
-            given or select(tuple(job.sources), tuple(job.only), tuple(job.exclude))
+            given or _sampled(select(tuple(job.sources), tuple(job.only), tuple(job.exclude)), job)
         ).items():
             if tasks.setdefault(key, planned).task != planned.task:
                 raise BadInput(
@@ -89,6 +90,14 @@ def with_digests(plan: Plan) -> Plan:
 def _select(sources: tuple[Path, ...], only: tuple[str, ...], exclude: tuple[str, ...]) -> Selection:
     loaded = load_tasks(list(sources), list(only), list(exclude))
     return {task.key: PlannedTask(task=task, source=str(source)) for source, task in loaded}
+
+
+def _sampled(tasks: Selection, job: Job) -> Selection:
+    """By a hash of each name: a larger sample holds a smaller one, and a new task displaces at most one."""
+    if job.sample is None:
+        return tasks
+    chosen = set(sorted(tasks, key=lambda key: digest(job.sample_seed, key))[: job.sample])
+    return {key: planned for key, planned in tasks.items() if key in chosen}
 
 
 def _entry(job: Job) -> Entry:

@@ -39,7 +39,7 @@ class SweepRunner:
 
     def __init__(self, plan: Plan, sweep: SweepFolder, display: Display) -> None:
         self._plan, self._sweep, self._display = plan, sweep, display
-        self.tally = Tally(sum(cell.attempts for cell in plan.cells), plan.settings.max_sweep_cost_usd)
+        self.tally = Tally(plan.run_count, plan.settings.max_sweep_cost_usd)
         self._extended: list[str] = []
         self._pins: dict[str, ImagePin] = {}
         self._used: dict[str, Used] = {}  # by the unfinished runs that have begun
