@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from harness.models import Model, Protocol
-from harness.wire.conversation import Media, Message, Tokens
+from harness.wire.conversation import Ending, Media, Message, Tokens
 
 Json = dict[str, Any]
 
@@ -17,6 +17,15 @@ CONTROL_SCHEMA: Json = {"type": "object", "properties": {"text": {"type": "strin
 CONTROL_OUTPUT_TOKENS = 256
 # For models that take a number of thinking tokens rather than a level.
 THINKING_BUDGETS = {"minimal": 1024, "low": 4096, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
+# The words of all four formats, and of the servers that imitate them, in lower case.
+_ENDINGS: dict[Ending, str] = {
+    "stop": "stop end_turn completed tool_calls tool_use function_call stop_sequence eos eos_token end",
+    "length": """length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn
+        compaction""",
+    "refusal": """content_filter refusal sensitive safety image_safety recitation blocklist prohibited_content
+        spii language malformed_function_call unexpected_tool_call too_many_tool_calls""",
+}
+_ENDING_BY_WORD = {word: ending for ending, listed in _ENDINGS.items() for word in listed.split()}
 _URL_FIELDS = ("url", "image_url", "file_url", "video_url", "audio_url")
 _CHECKED_FIELDS = frozenset((*_URL_FIELDS, "file_id", "file_data", "prompt_cache_breakpoint"))
 
@@ -76,6 +85,10 @@ class Reply(ABC):
         self.ids: set[str] = set()  # under which the provider may have stored it
         self.price_context: dict[str, str] = {}
         self.web_searches = 0
+
+    @property
+    def ending(self) -> Ending | None:
+        return _ENDING_BY_WORD.get((self.finish_reason or "").lower())
 
     @abstractmethod
     def read(self, event: Json) -> None: ...

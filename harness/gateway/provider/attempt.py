@@ -13,21 +13,11 @@ from harness.gateway.provider.platforms import Decoder
 from harness.gateway.provider_error import NO_ANSWER, NoConnection, ProviderError, Unhelpful
 from harness.gateway.request import Request
 from harness.wire import sse
-from harness.wire.base import words
 
 MAX_REPLY_BYTES = 256 * 2**20
 _MAX_ERROR_BYTES = 2**20
 _CLOSING_S = 0.5
 
-# The endings of all four formats, in lower case. Any other is a fault, whatever it is called.
-_FINISHED = words("stop end_turn completed tool_calls tool_use function_call stop_sequence eos eos_token end")
-_AT_A_LIMIT = words("""
-    length max_tokens max_output_tokens model_length model_context_window_exceeded pause_turn compaction
-""")
-_DECLINED = words("""
-    content_filter refusal sensitive safety image_safety recitation blocklist prohibited_content spii language
-    malformed_function_call unexpected_tool_call too_many_tool_calls
-""")
 # Pings, comments and empty deltas show that a connection lives, but not that a model does.
 _MODELS_WORDS = re.compile(rb'"(content|text|thinking|reasoning\w*|partial_json|arguments|delta)":\s*"[^"]')
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
@@ -95,7 +85,7 @@ class Attempt:
         self.longest_silence_s = max(self.longest_silence_s, self.heard_at - earlier)
 
     def _check(self) -> None:
-        reply, ending = self.reply, (self.reply.finish_reason or "").lower()
+        reply = self.reply
         if reply.error:
             raise ProviderError(ProviderError.status_of(reply.error), json.dumps({"error": reply.error}))
         if self.request.count_only:
@@ -103,13 +93,13 @@ class Attempt:
         if not reply.begun:
             raise NoConnection("not a model's reply: " + b"".join(self.parts).decode(errors="replace")[:2000])
         lacks_end = self.request.stream and self.request.wire.name == "messages" and not self._saw_last_event
-        if not ending or lacks_end:
+        if not reply.finish_reason or lacks_end:
             raise ProviderError(NO_ANSWER, "its reply broke off")
-        if ending in _DECLINED:
+        if reply.ending == "refusal":
             raise Unhelpful(f"its reply ended with '{reply.finish_reason}'", empty=False)
-        if ending in _AT_A_LIMIT:
+        if reply.ending == "length":
             return
-        if ending not in _FINISHED:
+        if reply.ending is None:  # An unknown one is a fault, whatever it is called.
             raise ProviderError(NO_ANSWER, f"its reply ended with '{reply.finish_reason}'")
         if not (reply.message.text.strip() or reply.message.tool_calls):
             raise Unhelpful("its reply has neither text nor a tool call", empty=True)

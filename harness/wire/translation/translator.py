@@ -8,7 +8,7 @@ from typing import Any
 from harness.models import Model
 from harness.wire import FORMATS
 from harness.wire.base import Access, Format, Json, Reply, mapping, string
-from harness.wire.conversation import Answer, Conversation, Ending, Media, Message, Options, Tokens, Tool
+from harness.wire.conversation import Answer, Conversation, Media, Message, Options, Tokens, Tool
 from harness.wire.translation import DIALECTS, fallbacks
 from harness.wire.translation.dialect import Untranslatable, Written, known, whole
 from harness.wire.translation.fallbacks import EARLIER_REASONING, MEDIA
@@ -18,8 +18,6 @@ from harness.wire.translation.tools import as_function, as_offered, function_nam
 
 _SIGNATURE = "a2VwdCBieSB0aGUgZ2F0ZXdheQ=="  # "kept by the gateway": agents drop reasoning that has none
 _STORED_RESPONSES = 16
-_TOO_LONG = ("length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded")
-_DECLINED = ("content_filter", "refusal", "safety", "recitation", "blocklist", "prohibited_content", "spii")
 
 
 class Translator:
@@ -67,7 +65,7 @@ class Translator:
         self.target.restrict(DIALECTS[self.target.name].write_request(conversation, self.model), access)
 
     def _options(self, options: Options, tools: list[Tool]) -> Options:
-        model, choice = self.model, options.tool_choice
+        model, choice = self.model, options.tool_choice if tools else None
         # Models that reason take no sampling settings, and Claude takes one at most, and only up to 1.
         is_free = model.temperature is None and (model.reasoning or options.reasoning or "none") == "none"
         temperature = options.temperature
@@ -80,9 +78,7 @@ class Translator:
             top_p=options.top_p if is_free and options.temperature is None else None,
             reasoning=None if model.reasoning else options.reasoning,
             max_output_tokens=None if model.max_output_tokens else cap,
-            tool_choice=(Tool(function_name(choice)) if isinstance(choice, Tool) else choice)
-            if tools
-            else None,
+            tool_choice=Tool(function_name(choice)) if isinstance(choice, Tool) else choice,
             parallel_tool_calls=options.parallel_tool_calls if tools else None,
         )
 
@@ -175,15 +171,10 @@ class Translation:
         if EARLIER_REASONING in self.left_out:
             translator.refused_reasoning.setdefault(self._setting, set()).update(self._restored)
         model = reply.model or translator.model.name
-        answer = Answer(secrets.token_hex(12), model, message, tokens, _ending(reply), _SIGNATURE)
+        answer = Answer(secrets.token_hex(12), model, message, tokens, reply.ending or "stop", _SIGNATURE)
         written = DIALECTS[self.source.name].write_reply(answer, whole)
         if self.to_store is not None:
             translator.stored[written.whole["id"]] = [*self.to_store, message]
             if len(translator.stored) > _STORED_RESPONSES:
                 del translator.stored[next(iter(translator.stored))]
         return message, kept, written
-
-
-def _ending(reply: Reply) -> Ending:
-    reason = (reply.finish_reason or "").lower()
-    return "length" if reason in _TOO_LONG else "refusal" if reason in _DECLINED else "stop"
