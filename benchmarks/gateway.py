@@ -54,10 +54,11 @@ class Bench:
         )
 
     async def timed(self, url, body):
-        began = time.perf_counter()
+        """Milliseconds on the clock, and of processor time, which a busy machine disturbs less."""
+        began, worked = time.perf_counter(), time.process_time()
         async with self.http.post(url, data=body, raise_for_status=True) as response:
             await response.read()
-        return (time.perf_counter() - began) * 1000
+        return (time.perf_counter() - began) * 1000, (time.process_time() - worked) * 1000
 
     async def latency(self, turns, stream):
         """Calls alternate between the two routes, so that both meet the same load."""
@@ -72,10 +73,13 @@ class Bench:
         body = json.dumps({"model": "quick", "messages": messages, "stream": stream}).encode()
         urls = self.provider.base_url + "/chat/completions", self.open("quick").url + PATHS["chat"]
         pairs = [[await self.timed(url, body) for url in urls] for _ in range(CALLS)]
-        direct, through = map(statistics.median, zip(*pairs, strict=True))
+        (direct, direct_cpu), (through, through_cpu) = (
+            map(statistics.median, zip(*route, strict=True)) for route in zip(*pairs, strict=True)
+        )
         print(
             f"{len(body) / 1000:4.0f} kB request, {'streamed' if stream else 'whole':8}: "
-            f"direct {direct:.2f} ms, through {through:.2f} ms, added {through - direct:.2f} ms (goal: 5)"
+            f"direct {direct:.2f} ms, through {through:.2f} ms, added {through - direct:.2f} ms "
+            f"({through_cpu - direct_cpu:.2f} ms of processor time; goal: 5)"
         )
 
     async def streams(self):
@@ -124,7 +128,7 @@ async def main():
         ):
             bench = Bench(Path(folder), provider, gateway, http)
             await bench.memory("messages")  # first, while there is no freed memory to reuse
-            for turns in (5, 50, 200):
+            for turns in (5, 50, 215):
                 for stream in (False, True):
                     await bench.latency(turns, stream)
             return 0 if await bench.streams() else 1
