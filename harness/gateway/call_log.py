@@ -12,11 +12,9 @@ Agents resend their whole history with every call, so a line holds only the mess
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
-from harness.gateway.provider.prompt_sizes import Size
-from harness.gateway.request import Request
+from harness.gateway.provider.prompt_sizes import Prompt, Size
 from harness.records.conversation import read_calls
 from harness.records.events import Called
 from harness.schema import digest
@@ -24,12 +22,15 @@ from harness.wire.base import Json, Reply
 from harness.wire.conversation import Message
 from harness.wire.translation.replies import KeptReply
 
+_KEY_LENGTH = 16
+
 
 class CallLog:
     def __init__(self, path: Path) -> None:
         self.ids: set[str] = set()  # of everything that the provider may have stored for this run
         self._path = path
         self._stored_in: dict[str, int] = {}  # the round in which each key was written
+        self._keys: list[str] = []  # of the latest request's messages
         self.kept: list[KeptReply] = []  # before this process took the run up
         self.sizes: dict[str, Size] = {}  # the same
         for line in read_calls(path):
@@ -42,15 +43,16 @@ class CallLog:
         self._append({"round": number}, after_crash=self._ends_mid_line())
 
     def add(
-        self, called: Called, request: Request, reply: Reply, kept: KeptReply | None, sizes: dict[str, Size]
+        self, called: Called, prompt: Prompt, reply: Reply, kept: KeptReply | None, sizes: dict[str, Size]
     ) -> None:
+        request = prompt.request
+        self._keys = _keys_of(request.history, self._keys[: prompt.unchanged])
+        keyed = zip(self._keys, request.history, strict=True)
         tools = {digest(tool): tool for tool in request.tools}
         self._append(
             {
                 "called": called.model_dump(),
-                "new": {
-                    key: sent.stored() for key, sent in _keyed(request.history) if key not in self._stored_in
-                },
+                "new": {key: sent.stored() for key, sent in keyed if key and key not in self._stored_in},
                 "reply": reply.message.stored(),
                 "tools": {key: tool for key, tool in tools.items() if key not in self._stored_in},
                 "removed": request.removed,
@@ -78,17 +80,19 @@ class CallLog:
             return file.read() not in (b"", b"\n")
 
 
-def _keyed(history: list[Message]) -> Iterator[tuple[str, Message]]:
+def _keys_of(history: list[Message], known: list[str]) -> list[str]:
     """The same words are a new message if they follow another reply. Replies are stored as they arrive."""
-    repeats: Counter[str] = Counter()
-    reply = Message("assistant")
-    for message in history:
+    keys, repeats = list(known), Counter(key[:_KEY_LENGTH] for key in known)
+    replies = (message for message in reversed(history[: len(known)]) if message.role == "assistant")
+    reply = next(replies, Message("assistant"))
+    for message in history[len(known) :]:
         if message.role == "assistant":
             reply = message
+            keys.append("")
             continue
         place = [reply.text, *(call.id for call in reply.tool_calls)] if message.role == "user" else []
-        # Every call hashes the whole history, and going through JSON would take several times as long.
         content = "\0".join([message.role, message.answers, message.text, *place])
-        key = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:16]
+        key = hashlib.sha256(content.encode(errors="replace")).hexdigest()[:_KEY_LENGTH]
         repeats[key] += 1
-        yield f"{key}.{repeats[key]}", message
+        keys.append(f"{key}.{repeats[key]}")
+    return keys

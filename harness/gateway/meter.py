@@ -30,6 +30,7 @@ class Meter:
         self.discarded_usd = 0.0
         self._record = record
         self._round = 0
+        self._latest: Prompt | None = None
 
     def begin_round(self, number: int, used: Used) -> None:
         self.log.begin_round(number)
@@ -38,7 +39,8 @@ class Meter:
     def charge(self, attempt: Attempt, backoff_s: float) -> Prompt:
         """For the reply that the agent gets. A translated one is put into the agent's format here."""
         request, reply, kept = attempt.request, attempt.reply, None
-        prompt, tokens = Prompt.of(request), _counted(attempt)
+        self._latest = prompt = Prompt.of(request, self._latest)
+        tokens = _counted(attempt)
         # Whether the server had it in a cache, or says so, is no merit or fault of the agent's.
         repeated = self.sizes.repeated(prompt, tokens.prompt, is_guess=reply.tokens() is None)
         fresh = tokens.prompt - max(tokens.cache_read, repeated)
@@ -49,7 +51,7 @@ class Meter:
             # Agents compact by the usage that they are told of, so a guess is better than none.
             reply.message, kept, written = request.translation.answer(reply, tokens)
             attempt.parts = written.chunks(stream=request.stream, unasked=request.unasked)
-        self.log.add(called, request, reply, kept, self.sizes.add(prompt, tokens.prompt))
+        self.log.add(called, prompt, reply, kept, self.sizes.add(prompt, tokens.prompt))
         return prompt
 
     def note_fault(self, attempt: Attempt, error: ProviderError, passed_on: bool) -> None:

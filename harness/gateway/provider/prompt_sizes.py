@@ -4,6 +4,8 @@ That tells how much of a request is repeated, and whether the provider has read 
 """
 
 import hashlib
+import itertools
+import operator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -28,19 +30,27 @@ class Prompt:
     request: Request
     keys: list[str]  # each stands for all that comes before its cut
     characters: list[int]  # before each cut
+    unchanged: int  # how many messages it begins with that the previous request began with too
 
     @classmethod
-    def of(cls, request: Request) -> Self:
+    def of(cls, request: Request, previous: "Prompt | None") -> Self:
+        """Comparing with the previous request is several times quicker than hashing a history again."""
         tools = json_bytes({"": request.tools}) if request.tools else b""
-        running, length = hashlib.sha256(tools), len(tools)
-        keys, characters = [running.hexdigest()[:16]], [length]
-        for message in request.history:
-            calls = "".join([call.arguments for call in message.tool_calls])
-            running.update(f"\0{message.role}\0{message.text}\0{calls}".encode(errors="replace"))
-            length += len(message.text) + len(calls)
-            keys.append(running.hexdigest()[:16])
-            characters.append(length)
-        return cls(request, keys, characters)
+        keys, characters, unchanged = [_hashed(tools)], [len(tools)], 0
+        if previous and previous.keys[0] == keys[0]:
+            differences = map(operator.ne, request.history, previous.request.history)
+            shortest = min(len(request.history), len(previous.request.history))
+            unchanged = next(itertools.compress(itertools.count(), differences), shortest)
+            keys, characters = previous.keys[: unchanged + 1], previous.characters[: unchanged + 1]
+        for message in request.history[unchanged:]:
+            content = [keys[-1], message.role, message.text, *(call.arguments for call in message.tool_calls)]
+            keys.append(_hashed("\0".join(content).encode(errors="replace")))
+            characters.append(characters[-1] + characters_of(message))
+        return cls(request, keys, characters, unchanged)
+
+
+def _hashed(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 def characters_of(message: Message) -> int:
