@@ -21,7 +21,14 @@ from harness.tasks.identity import content_digest
 from harness.tasks.task import Task
 
 BUDGETS = ["limits", "gates", "attempts"]
-HOW_TO_REACH_A_PROVIDER = {"base_url", "api_key_env", "patience_s"}
+HOW_TO_REACH_A_PROVIDER = {
+    "base_url",
+    "api_key_env",
+    "headers",
+    "patience_s",
+    "outage_patience_s",
+    "silence_s",
+}
 NAMES_SHOWN = 5
 
 log = logging.getLogger(__name__)
