@@ -23,6 +23,9 @@ COMPLAINT = re.compile(
     re.MULTILINE,
 )
 WRAPPERS = ("env", "timeout", "nice", "xargs", "setpriv")
+REPEATS = 3  # in turn with the starting workspace, which a host that fails at random would fail too
+
+Try = Callable[[], Awaitable[Verdict | NoVerdict]]
 
 
 class BrokenVerifier(InfrastructureError):
@@ -83,20 +86,19 @@ def _is_under(path: str, folders: list[str]) -> bool:
 
 
 async def settle(
-    verifier: Verifier,
-    problem: NoVerdict,
-    *,
-    is_proved: bool,
-    on_start: Callable[[], Awaitable[Verdict | NoVerdict]],
+    verifier: Verifier, problem: NoVerdict, *, is_proved: bool, again: Try, on_start: Try
 ) -> Verdict:
-    """For a problem that has happened twice. Returns the submission's zero, or raises BrokenVerifier."""
-    if isinstance(problem, MissingProgram) and problem.is_certain:
-        raise BrokenVerifier(f"the verifier '{verifier.name}' is broken. {problem}", retry=False)
-    # A report in percent, say, is sound at 0. Only a proof shows that it is sound for good work too.
-    if isinstance(problem, MalformedReport) and not is_proved:
-        raise BrokenVerifier(f"the verifier '{verifier.name}' is broken. {problem}", retry=False)
-    if isinstance(await on_start(), NoVerdict):
-        raise BrokenVerifier(
-            f"the verifier '{verifier.name}' is broken, on the starting workspace too. {problem}"
-        )
+    """Returns a verdict after all, or the submission's zero. Raises BrokenVerifier."""
+    for number in range(REPEATS):
+        # A report in percent, say, is sound at 0. Only a proof shows that it is sound for good work too.
+        is_mistyped = isinstance(problem, MissingProgram) and problem.is_certain
+        if is_mistyped or (isinstance(problem, MalformedReport) and not is_proved):
+            raise BrokenVerifier(f"the verifier '{verifier.name}' is broken. {problem}", retry=False)
+        if number and isinstance(await on_start(), NoVerdict):
+            raise BrokenVerifier(
+                f"the verifier '{verifier.name}' is broken, on the starting workspace too. {problem}"
+            )
+        if isinstance(outcome := await again(), Verdict):
+            return outcome
+        problem = outcome
     return problem.verdict if isinstance(problem, MissingProgram) else Verdict(output=str(problem))

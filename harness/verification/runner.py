@@ -80,18 +80,20 @@ class VerifierRunner:
 
     async def _settled_in_copies(self, verifiers: list[Verifier], snapshot: Snapshot) -> list[Check]:
         outcomes = await self._in_copies(verifiers, snapshot)
-        if isinstance(outcomes[-1].verdict, NoVerdict):  # Once may be bad luck, such as a host out of memory.
-            outcomes = await self._in_copies(verifiers, snapshot)
-        last = outcomes[-1]
+
+        async def again() -> Verdict | NoVerdict:
+            outcomes[:] = await self._in_copies(verifiers, snapshot)
+            return outcomes[-1].verdict
 
         async def on_start() -> Verdict | NoVerdict:
-            return (await self._in_copies([last.verifier], Snapshot()))[0].verdict
+            return (await self._in_copies([outcomes[-1].verifier], Snapshot()))[0].verdict
 
-        if isinstance(last.verdict, NoVerdict):
-            is_proved = self._proof is not None
-            last.verdict = await blame.settle(
-                last.verifier, last.verdict, is_proved=is_proved, on_start=on_start
+        if isinstance(problem := outcomes[-1].verdict, NoVerdict):
+            is_proved, verifier = self._proof is not None, outcomes[-1].verifier
+            verdict = await blame.settle(
+                verifier, problem, is_proved=is_proved, again=again, on_start=on_start
             )
+            outcomes[-1].verdict = verdict
         return self._as_checks(outcomes)
 
     async def _in_copies(self, verifiers: list[Verifier], snapshot: Snapshot) -> list[_Outcome]:
