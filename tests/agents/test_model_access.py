@@ -148,14 +148,14 @@ def test_the_key_is_nowhere(harness, hosted, tmp_path, monkeypatch):
     """
     outside = []
 
-    def look_from_the_host(name, seen, choose=hosted.server._choose):
+    def look_from_the_host(name, seen, choose=hosted.server.choose):
         api = docker.from_env().api
         for container in api.containers(filters={"label": f"harness.sweep={tmp_path / 'sweep1'}"}):
             outside.append(json.dumps(api.inspect_container(container["Id"])))
         outside.append(repr([process.info for process in psutil.process_iter(["cmdline"])]))
         return choose(name, seen)
 
-    monkeypatch.setattr(hosted.server, "_choose", look_from_the_host)
+    monkeypatch.setattr(hosted.server, "choose", look_from_the_host)
     model = hosted.model(turns=[{"shell": search}, {"status": 400, "text": "Not like that"}])
     task = write_task(tmp_path / "task")
     sweep = harness("run", f"tasks={task}", "agent=codex", *model, "limits.max_continuations=0")

@@ -80,7 +80,7 @@ def test_in_the_gate_loop_nothing_of_the_tests_survives_and_the_service_is_start
             "kill -0 $(cat /run/my.pid)\ntest $(readlink /proc/$(cat /run/my.pid)/exe) = /usr/bin/sleep",
         ),
         (
-            "mkfifo /in /out; while cat /in > /out; do :; done &>/dev/null &",
+            "mkfifo /in /out; while said=$(cat /in); do echo $said > /out; done &>/dev/null &",
             "timeout 3 sh -c 'echo hello > /in'\ngrep hello /out",
         ),
     ],

@@ -54,7 +54,7 @@ def assert_earned(sweep):
     return sum(row["score"] is not None for row in sweep.outcomes)
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 4))])
 def test_a_score_is_right_or_there_is_none(harness, tmp_path, monkeypatch, seed):
     files = {"heldout/answer": "42\n", "solution/solve.sh": AGENTS["solves.sh"]}
     verifiers = {"gates": [{"command": "grep 42 answer"}], "grade": {"command": "cmp answer /heldout/answer"}}

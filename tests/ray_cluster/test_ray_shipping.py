@@ -9,7 +9,9 @@ from support import write_files, write_task
 
 from harness.config.compose import compose_jobs
 from harness.config.settings import Job
+from harness.records.layout import SweepFolder
 from harness.sweep.executors.ray import shipping
+from harness.sweep.inputs import relocated, with_own_copies
 from harness.sweep.planning import make_plan
 from harness.tasks.identity import content_digest
 
@@ -21,10 +23,11 @@ def plan_of(*arguments):
 
 def shipped(plan, node):
     node.mkdir()
+    plan = with_own_copies(plan, SweepFolder(node.with_name("sweep")))
     with (node / "archive").open("w+b") as archive:
-        shipping.pack(*shipping.inputs_of(plan), archive)
+        shipping.pack(shipping.inputs_of(plan), archive)
     shipping.unpack(node / "archive", node)
-    return shipping.relocated(plan, lambda path: node / shipping.slot(path))
+    return relocated(plan, lambda path: node / shipping.slot(path))
 
 
 names = st.text("aé -*", min_size=1, max_size=60)
