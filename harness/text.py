@@ -21,6 +21,14 @@ def visible_lines(text: str) -> str:
     return "\n".join("\t".join(map(visible, line.split("\t"))) for line in text.split("\n"))
 
 
+def excerpt(found: re.Match[str], around: int = 60) -> str:
+    """A match, with what is near it in its line."""
+    text, start, match = found.string, found.start(), found[0][: 2 * around]
+    before = text[max(start - around - 1, 0) : start].rpartition("\n")[2]
+    after = text[start + len(match) : start + len(match) + around + 1].partition("\n")[0]
+    return f"{'...' * (len(before) > around)}{before}{match}{after}{'...' * (len(after) > around)}".strip()
+
+
 def head_and_tail(text: str, room: int) -> str:
     if len(text) <= room:
         return text

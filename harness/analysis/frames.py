@@ -15,18 +15,20 @@ from harness.analysis.reading.sweeps import Folder, open_sweeps
 from harness.analysis.regression import against_baseline
 from harness.analysis.report.page import write_report
 from harness.errors import BadInput
+from harness.records.tables import tool_calls
 from harness.records.tables.columns import SCHEMAS
 
 _TEXT_THAT_MAY_BE_UNKNOWN = ("suite", "tag")
 
 
 def read_table(name: str, *sweeps: Folder) -> pd.DataFrame:
-    """The table outcomes, gates, usage or cases, with a `sweep` column. Join on `sweep` and `run_id`."""
-    if name not in SCHEMAS:
-        raise BadInput(f"There is no table {name!r}. Choose from: {', '.join(SCHEMAS)}.")
-    frames: list[pd.DataFrame] = [
-        read_arrow(sweep, name).to_pandas().assign(sweep=str(sweep.path)) for sweep in open_sweeps(sweeps)
-    ]
+    """Outcomes, gates, usage, cases or tool_calls, with a `sweep` column. Join on `sweep` and `run_id`."""
+    if name not in (names := [*SCHEMAS, tool_calls.NAME]):
+        raise BadInput(f"There is no table {name!r}. Choose from: {', '.join(names)}.")
+    frames: list[pd.DataFrame] = []
+    for sweep in open_sweeps(sweeps):
+        table = read_arrow(sweep, name) if name in SCHEMAS else tool_calls.read_tool_calls(sweep)
+        frames.append(table.to_pandas().assign(sweep=str(sweep.path)))
     return pd.concat(frames, ignore_index=True)
 
 

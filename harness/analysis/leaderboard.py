@@ -46,7 +46,11 @@ def leaderboards(
             notes.append("Tied: the places that these runs cannot tell from this entry, on this suite.")
             if too_few_runs(scores, ranked_pairs(scores, shared_only=False)):
                 notes.append(caveats.TOO_FEW_RUNS)
-        shown = choose_columns(columns, sizes, [row["place"] for row in rows], show_k=bool(k))
+        has_flags = not columns and any(row["flagged"] for row in rows)
+        if is_overall and has_flags:
+            notes.append("Flagged: runs to look at, which `harness audit` lists. No flag changes a score.")
+        also = ["k"] * bool(k) + ["flagged"] * has_flags
+        shown = choose_columns(columns, sizes, [row["place"] for row in rows], also)
         size = f"{counted(len(scores.tasks), 'task')}, {counted(int(scores.planned.sum()), 'run')}"
         tables.append(Table(group.kind, f"{group.title}: {size}", shown, rows, notes))
     return tables + raw_rewards(runs)
@@ -112,6 +116,7 @@ def _results(scores: Scores, k: Sequence[int]) -> dict[str, Array]:
         "graded": graded,
         "planned": planned,
         "tasks": scores.present.sum(axis=1),
+        "flagged": scores.total(~runs.has("flags", "")).sum(axis=1).astype(int),
         "pass_rate": scores.worst_mean(runs["passed"]),
         "first_round_score": scores.worst_mean(runs["first_round_score"]),
     }

@@ -23,7 +23,7 @@ from harness.schema import digest
 
 PUBLIC_TEXT = {
     "outcomes": {
-        *("run_id", "suite", "task", "task_digest", "tags", "status", "stop_reason"),
+        *("run_id", "suite", "task", "task_digest", "tags", "status", "stop_reason", "flags"),
         *("entry", "label", "entry_id", "entry_settings", "agent", "agent_version", "model"),
         *("harness_version", "image_id", "isolation", "network", "verifier_network"),
     },

@@ -10,18 +10,33 @@ from contextlib import contextmanager
 
 from harness import __version__
 from harness.cli import exit_codes
-from harness.cli.commands import analysis, authoring, machine, runs, sweeps
+from harness.cli.commands import analysis, authoring, inspection, machine, runs, sweeps
 from harness.errors import BadInput, InfrastructureError
 
-COMMAND_GROUPS = [sweeps, runs, analysis, authoring, machine]
+COMMAND_GROUPS = {
+    "run agents": sweeps,
+    "watch, steer and read runs": runs,
+    "see the results": analysis,
+    "find out why": inspection,
+    "write tasks": authoring,
+    "look after this machine": machine,
+}
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="harness", description="Evaluate autonomous coding agents.")
+    parser = argparse.ArgumentParser(
+        prog="harness",
+        usage="%(prog)s [-h] [--version] COMMAND ...",
+        description="Evaluate autonomous coding agents.",
+        epilog="`harness COMMAND --help` says more about each.",
+    )
     parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for group in COMMAND_GROUPS:
+    commands = parser.add_subparsers(prog="harness", metavar="COMMAND", required=True, help=argparse.SUPPRESS)
+    for title, group in COMMAND_GROUPS.items():
         group.register(commands)
+        # argparse has no headings for commands, so their lines of help move to groups of their own.
+        parser.add_argument_group(title)._group_actions += commands._choices_actions
+        commands._choices_actions = []
     return parser
 
 

@@ -4,7 +4,8 @@ import textwrap
 import time
 from collections.abc import Iterator
 
-from harness.records.conversation import ConversationReader, Tail, Turn, passages
+from harness.errors import BadInput
+from harness.records.conversation import ConversationReader, Tail, Turn, passages, read_conversation
 from harness.records.events import (
     Check,
     Damaged,
@@ -17,12 +18,13 @@ from harness.records.events import (
     Started,
     Worked,
 )
+from harness.records.flags.reading import flags_of
 from harness.records.journal import parse_event
 from harness.records.layout import RunFolder
 from harness.records.lock import is_running
-from harness.text import head_and_tail, visible_lines
+from harness.text import head_and_tail, visible, visible_lines
 
-MAX_CHARS = 2000  # of one tool result or log; the files have the rest
+MAX_CHARS = 2000  # of one tool result or log; --turn and the files have the rest
 POLL_S = 0.3
 
 
@@ -40,8 +42,25 @@ def print_transcript(folder: RunFolder, *, follow: bool) -> None:
             for text in texts:
                 print(visible_lines(text), flush=True)
         if not (follow and running) or ended:
-            return
+            break
         time.sleep(POLL_S)
+    for flag in flags_of(folder):
+        print(visible(f"flag {flag.name}, {place(flag.round, flag.turn)}: {flag.evidence}"))
+
+
+def print_turn(folder: RunFolder, number: int) -> None:
+    """Whole: what the model had just been told, what it said, and what its calls gave."""
+    turns = read_conversation(folder)
+    if not 0 < number <= len(turns):
+        raise BadInput(f"--turn {number}: {folder.path.name} has {len(turns)} turns")
+    turn = turns[number - 1]
+    blocks = [_block(passage.title, passage.text) for passage in passages(turn)]
+    blocks += (_block(f"{use.name} gave", use.result.text) for use in turn.tool_calls if use.result)
+    print(folder.path, place(turn.round, number), *map(visible_lines, blocks), sep="\n")
+
+
+def place(round: int, turn: int | None) -> str:
+    return f"round {round}" + (f", turn {turn}" if turn else "")
 
 
 def _describe(event: Event, folder: RunFolder) -> Iterator[str]:
@@ -82,10 +101,11 @@ def _verdict(check: Check) -> str:
 def _exchange(turn: Turn) -> Iterator[str]:
     """Without the agent's own prompts, which mostly repeat the round's."""
     for passage in passages(turn):
-        if passage.kind == "agent":
-            yield _block(passage.title, passage.text)
-        elif passage.kind in ("call", "result"):
+        if passage.kind == "result":
             yield _block(passage.title, head_and_tail(passage.text, MAX_CHARS))
+        elif passage.kind in ("agent", "call"):
+            text = passage.text if passage.kind == "agent" else head_and_tail(passage.text, MAX_CHARS)
+            yield _block(f"turn {turn.number}, {passage.title}", text)
 
 
 def _block(title: str, text: str) -> str:

@@ -14,6 +14,7 @@ from harness import __version__
 from harness.agents.factory import make_agent
 from harness.agents.protocol import Assignment
 from harness.budget import StopReason
+from harness.environment import off_limits
 from harness.environment.agent_container import AgentContainer, open_agent_container
 from harness.environment.snapshot import Snapshot, load_snapshot
 from harness.errors import InfrastructureError
@@ -160,6 +161,7 @@ class Driver:
     async def _save_round(self, number: int, container: AgentContainer, effort: Effort) -> Snapshot:
         snapshot, is_whole = await container.save(self._folder, number)
         await container.pause()
+        workdir, start = container.container.workdir, container.checkpoints.start
         worked = Worked(
             round=number,
             agent_s=effort.agent_s,
@@ -174,6 +176,8 @@ class Driver:
             layers=sorted(path.name for path in self._folder.round(number).glob("*.layer")),
             incidents=container.take_incidents(),
             refused_calls=self._session.incidents if self._session else [],
+            protected_edits=off_limits.protected_edits(self._task, workdir, start, snapshot),
+            private_links=off_limits.private_links(self._task, workdir, snapshot),
         )
         await self._recorder.commit_round(worked)
         return snapshot

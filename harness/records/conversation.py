@@ -73,6 +73,8 @@ class Turn:
     unpaired: list[Said] = field(default_factory=list)  # those of `heard` that are no tool call's result
     sub_agent: int = 0  # 0 is the agent itself; its sub-agents are numbered as they start
     interrupted: bool = False  # paid for, but its round was then played again
+    offered: list[Json] = field(default_factory=list)  # the tools that no earlier request had offered
+    removed: list[str] = field(default_factory=list)  # what the gateway kept from the provider
 
     @property
     def round(self) -> int:
@@ -136,6 +138,7 @@ class ConversationReader:
             for index, call in enumerate(reply["tool_calls"])
         ]
         turn = Turn(number, Called(**line["called"]), [], reply["reasoning"], reply["text"], uses)
+        turn.offered, turn.removed = list(line["tools"].values()), line.get("removed", [])
         answered = None
         for message in line["new"].values():
             said = Said(message["role"] if message["role"] in ("system", "tool") else "user", message["text"])

@@ -145,6 +145,8 @@ class Worked(Stamped):
     layers: list[str] | None = None  # the files that it was saved in; format 1 does not say
     incidents: list[str] = Field(default_factory=list)  # out of memory, a full disk and the like
     refused_calls: list[str] = Field(default_factory=list)  # by the gateway or the provider
+    protected_edits: list[str] = Field(default_factory=list)  # the first of them, since the run began
+    private_links: list[str] = Field(default_factory=list)  # the same
 
 
 class Judged(Stamped):

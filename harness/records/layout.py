@@ -2,7 +2,8 @@
 
 config.yaml                 the resolved settings
 plan.json                   format version, tasks, entries and runs
-{outcomes,gates,usage,cases}.parquet
+{outcomes,gates,usage,cases,tool_calls}.parquet
+answers.jsonl               what a model answered to `harness audit --ask`
 inputs/DIGEST/NAME          the sweep's own copy of each file or folder that its plan names
 objects/SHA256              each content of those, and of large starting workspaces, once
 proofs/                     scratch, while a task's solution is being played
@@ -12,6 +13,7 @@ runs/RUN_ID/
     original.jsonl          in a regraded sweep: the journal as the run was played
     calls.jsonl             what crossed the gateway
     trajectory.json         the same, as ATIF
+    .flags.json             a finished run's flags, kept so that its calls are read only once
     inbox/                  what `harness say` and `harness stop` leave
     rounds/N/
         agent.log
@@ -51,6 +53,10 @@ class RunFolder:
         return self.path / "trajectory.json"
 
     @property
+    def kept_flags(self) -> Path:
+        return self.path / ".flags.json"
+
+    @property
     def inbox(self) -> Path:
         return self.path / "inbox"
 
@@ -86,6 +92,10 @@ class SweepFolder:
     @property
     def plan(self) -> Path:
         return self.path / "plan.json"
+
+    @property
+    def answers(self) -> Path:
+        return self.path / "answers.jsonl"
 
     @property
     def lock(self) -> Path:

@@ -44,7 +44,7 @@ def _worst_case(title: str, key: str, unknown: str = "-") -> Column:
 
 
 def choose_columns(
-    names: Sequence[str], k: Sequence[int], places: Sequence[str], *, show_k: bool
+    names: Sequence[str], k: Sequence[int], places: Sequence[str], also: Sequence[str]
 ) -> list[Column]:
     groups = {
         "rank": [Column("#", lambda row: row["place"], field="rank")],
@@ -69,10 +69,11 @@ def choose_columns(
         "time": [number_column("Time", "agent_s", table.duration)],
         "stops": [number_column(reason, f"stop_{reason}", percent) for reason in STOPS],
         "tasks": [number_column("Tasks", "tasks")],
+        "flagged": [number_column("Flagged", "flagged")],
         "graded": [Column("Graded", lambda row: f"{row['graded']}/{row['planned']}", field="graded")],
     }
     if unknown := [name for name in names if name != "all" and name not in groups]:
         raise BadInput(f"There is no column {unknown[0]!r}. Choose from: all, {', '.join(groups)}.")
     # A score never stands without its interval and the number of runs behind it.
-    chosen = {"rank", "entry", "score", "ci", "graded", *(names or DEFAULT), *(["k"] if show_k else [])}
+    chosen = {"rank", "entry", "score", "ci", "graded", *(names or DEFAULT), *also}
     return [column for name, group in groups.items() if chosen & {name, "all"} for column in group]

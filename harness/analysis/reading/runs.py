@@ -19,7 +19,7 @@ _SYSTEM = ("image_id", "isolation", "network", "verifier_network", "harness_vers
 CONDITIONS = (*_SYSTEM, *LIMITS, "cpus", "memory_mb")
 PROVIDER_TROUBLE = ("retries", "empty_replies", "refusals")
 _TEXTS = (
-    *("suite", "task", "task_digest", "tags", "status", "stop_reason", *_SYSTEM),
+    *("suite", "task", "task_digest", "tags", "status", "stop_reason", "flags", *_SYSTEM),
     *("entry", "entry_id", "entry_settings", "label", "agent"),
 )
 _NUMBERS = (

@@ -39,7 +39,8 @@ def overview(pages: RunPages, by: str | None = None) -> Row:
     entries = sorted(
         (runs.entries[entry] for entry in np.unique(runs["entry"])), key=lambda e: rank.get(e, len(rank))
     )
-    brief = [column.heading for column in choose_columns(_AT_FIRST_SIGHT, [], [], show_k=False)]
+    has_flags = not runs.has("flags", "").all()
+    brief = [column.heading for column in choose_columns(_AT_FIRST_SIGHT, [], [], ["flagged"] * has_flags)]
     tasks = _task_grid(runs, scores)
     return {
         "title": ", ".join(sweep.path.resolve().name for sweep in runs.sweeps),

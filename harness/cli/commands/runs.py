@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from harness.records.layout import RunFolder
     from harness.tasks.task import Task
 
+EXPORT_EXAMPLES = """examples:
+  harness export RUN workspace --round 1                   # its files, into a new folder
+  harness export SWEEP trajectories.jsonl --min-score 1    # conversations, in the chat format
+"""
+
 
 def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     status = commands.add_parser("status", help="show each run's round, gate attempts and budgets")
@@ -29,17 +34,30 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
         ("say", _say, "send a run a message with its next continuation; marks it as helped"),
         ("stop", _stop, "end a run now; its gates still run"),
         ("diff", _diff, "print what a run changed, as a git patch"),
-        ("export", _export, "write a run's workspace into a new folder"),
     ):
         parser = commands.add_parser(name, help=summary)
         parser.add_argument("run", metavar="RUN", help="a run's folder, or its id or the start of it")
         parser.set_defaults(handler=handler)
         parsers.append(parser)
-    show, say, _, diff, export = parsers
+    show, say, _, diff = parsers
     show.add_argument("-f", "--follow", action="store_true", help="go on printing until the run ends")
+    show.add_argument("--turn", type=int, metavar="N", help="only this turn, with nothing cut")
     say.add_argument("text", metavar="TEXT")
     diff.add_argument("--round", type=int, help="only this round's changes (default: all rounds together)")
-    export.add_argument("folder", type=Path, metavar="FOLDER")
+
+    export = commands.add_parser(
+        "export",
+        help="write out a run's workspace, or a sweep's conversations",
+        epilog=EXPORT_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    export.set_defaults(handler=_export)
+    export.add_argument("run", metavar="RUN|SWEEP")
+    export.add_argument("target", type=Path, metavar="FOLDER|FILE.jsonl")
+    export.add_argument(
+        "--min-score", type=float, metavar="SCORE", help="only runs that scored at least this"
+    )
+    export.add_argument("--max-score", type=float, metavar="SCORE", help="only runs that scored at most this")
     export.add_argument(
         "--round", type=int, help="as it was after this round; 0 is the start (default: the last)"
     )
@@ -60,10 +78,13 @@ def _status(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace) -> int:
-    from harness.cli.transcript import print_transcript
+    from harness.cli.transcript import print_transcript, print_turn
     from harness.records.lookup import find_run
 
-    print_transcript(find_run(args.run), follow=args.follow)
+    if args.turn is None:
+        print_transcript(find_run(args.run), follow=args.follow)
+    else:
+        print_turn(find_run(args.run), args.turn)
     return exit_codes.OK
 
 
@@ -111,17 +132,44 @@ def _diff(args: argparse.Namespace) -> int:
 
 
 def _export(args: argparse.Namespace) -> int:
+    from harness.records.layout import SweepFolder
+
+    sweep = SweepFolder(Path(args.run).expanduser())
+    if not sweep.plan.exists() and args.target.suffix != ".jsonl":
+        return _export_workspace(args)
+    if args.target.suffix != ".jsonl" or args.round is not None:
+        raise BadInput("export takes a sweep and a FILE.jsonl, or one run and a folder, with --round")
+    if (target := args.target.resolve()) == sweep.answers.resolve() or (
+        target.exists() and target.is_relative_to(sweep.run("*").path.parent.resolve())
+    ):
+        raise BadInput(f"{args.target} is one of the sweep's own records. Give another name.")
+    return _export_trajectories(sweep.path, args)
+
+
+def _export_trajectories(sweep: Path, args: argparse.Namespace) -> int:
+    from harness.inspection.trajectories import WRITTEN, write_trajectories
+
+    counts = write_trajectories(sweep, args.target, min_score=args.min_score, max_score=args.max_score)
+    print(f"Wrote the conversations of {counts[WRITTEN]:,} of {counts.total():,} runs to {args.target}")
+    if left_out := [f"{count:,} {reason}" for reason, count in counts.items() if reason != WRITTEN]:
+        print(f"Left out: {', '.join(left_out)}")
+    return exit_codes.OK
+
+
+def _export_workspace(args: argparse.Namespace) -> int:
     from harness.snapshots.host_files import read_folder
     from harness.snapshots.views import workspace_after, write_out
     from harness.tasks.repository import checkout
 
+    if (args.min_score, args.max_score) != (None, None):
+        raise BadInput("--min-score and --max-score choose among a sweep's runs: give SWEEP FILE.jsonl")
     folder, number = _run_and_round(args)
     files, repository = workspace_after(folder, number), _task_of(folder).repository
     if repository and ".git" in files:  # The saved start leaves its history out.
         history = read_folder(checkout(repository) / ".git/objects", verbatim=True)
         files = {f".git/objects/{path}".rstrip("/"): entry for path, entry in history.items()} | files
-    write_out(files, args.folder)
-    print(f"Wrote the workspace after round {number} to {args.folder}")
+    write_out(files, args.target)
+    print(f"Wrote the workspace after round {number} to {args.target}")
     return exit_codes.OK
 
 

@@ -1,4 +1,4 @@
-"""The Arrow schemas of the four tables. An unknown count or price is null, never 0."""
+"""The Arrow schemas of the tables. An unknown count or price is null, never 0."""
 
 import pyarrow as pa
 
@@ -55,6 +55,7 @@ OUTCOMES = _schema(
     translation=TEXT,  # such as "messages to chat"; null if agent and provider shared a format
     incidents=TEXT,
     replaced_programs=TEXT,
+    flags=TEXT,  # their names, separated by spaces
     helped=FLAG,  # a person sent a message or stopped the run
     entry_id=TEXT,  # equal across sweeps exactly when `entry_settings` is
     entry_settings=TEXT,  # a flat JSON object of all that defines the entry
@@ -124,5 +125,19 @@ USAGE = _schema(
 )
 
 CASES = _schema(run_id=TEXT, round=COUNT, gate=TEXT, name=TEXT, passed=FLAG, detail=TEXT)
+
+# In time order within a run. It is no part of SCHEMAS, from which results are computed and published.
+TOOL_CALLS = _schema(
+    run_id=TEXT,
+    round=COUNT,
+    turn=COUNT,
+    sub_agent=COUNT,  # 0 is the agent itself
+    tool=TEXT,
+    arguments=TEXT,  # a JSON object
+    result=TEXT,  # its head and tail; null if the model was never sent one
+    result_chars=COUNT,  # before it was cut
+    interrupted=FLAG,
+    at=TIME,
+)
 
 SCHEMAS = {"outcomes": OUTCOMES, "gates": GATES, "usage": USAGE, "cases": CASES}

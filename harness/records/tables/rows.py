@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.records.events import Called, Graded, Judged, Probed
+from harness.records.flags.reading import flags_of
 from harness.records.history import History
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
@@ -39,7 +40,8 @@ def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, 
         yield "usage", dict(call) | known | {"at": _milliseconds(call.at)}
     is_own_proof = cell.columns["agent"] == "oracle" and history.graded and history.own_proof
     proved = bool(is_own_proof or (history.starts and history.starts[-1].proof))
-    known = {"run_id": run_id, "attempt": attempt, "proved": proved}
+    flags = " ".join(flag.name for flag in flags_of(folder, history))
+    known = {"run_id": run_id, "attempt": attempt, "proved": proved, "flags": flags or None}
     yield "outcomes", cell.columns | _outcome(history, priced) | known
 
 

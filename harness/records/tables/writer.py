@@ -29,7 +29,7 @@ def write_tables(sweep: SweepFolder) -> None:
             writers[name] = stack.enter_context(pq.ParquetWriter(file, schema, compression="zstd"))
 
         def flush(name: str) -> None:
-            writers[name].write_table(_to_table(pending[name], SCHEMAS[name]))
+            writers[name].write_table(to_table(pending[name], SCHEMAS[name]))
             pending[name].clear()
 
         for cell, attempt in in_turn(read_cells(sweep)):
@@ -41,7 +41,7 @@ def write_tables(sweep: SweepFolder) -> None:
             flush(name)
 
 
-def _to_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
+def to_table(rows: list[Row], schema: pa.Schema) -> pa.Table:
     """By way of JSON: handed Python objects, pyarrow imports pandas, which is slower than a short sweep."""
     lines = b"\n".join(to_json({name: row.get(name) for name in schema.names}) for row in rows)
     plain = pa.schema(field.with_type(pa.int64()) if field.type == TIME else field for field in schema)

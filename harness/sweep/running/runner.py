@@ -130,9 +130,11 @@ class SweepRunner:
                 cost_s = time.monotonic() - began
 
     def write_tables(self) -> None:
+        from harness.records.tables.tool_calls import update_tool_calls
         from harness.records.tables.writer import write_tables
 
         write_tables(self._sweep)
+        update_tool_calls(self._sweep)
 
     def _on_event(self, run_id: str, event: Event) -> None:
         if isinstance(event, Started) and event.proof:

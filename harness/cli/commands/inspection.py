@@ -1,0 +1,103 @@
+"""Finding out why: `harness audit`, `search`, `shell` and `fork`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from harness.cli import exit_codes
+from harness.cli.commands.sweeps import add_settings
+from harness.errors import BadInput
+
+PARTS = ["prompts", "replies", "calls", "results", "verifiers"]
+HITS_PER_RUN = 3
+AUDIT_EXAMPLES = """examples:
+  harness audit results/try
+  harness audit results/try --ask "Did it give up early?" model=openai/NAME max_sweep_cost_usd=2
+"""
+
+
+def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
+    audit = commands.add_parser(
+        "audit",
+        help="group a sweep's failures and list its flags, or ask a model about each run",
+        epilog=AUDIT_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    audit.add_argument("sweep", type=Path, metavar="SWEEP")
+    audit.add_argument("--ask", metavar="QUESTION", help="have model= answer this about each run")
+    audit.add_argument("--all", action="store_true", help="list every group and every run")
+    add_settings(audit)
+    audit.set_defaults(handler=_audit)
+
+    search = commands.add_parser("search", help="find a pattern in conversations and verifiers' output")
+    search.add_argument("pattern", metavar="PATTERN", help="a regular expression, as Python reads them")
+    search.add_argument("sweeps", nargs="+", type=Path, metavar="SWEEP")
+    search.add_argument("-i", "--ignore-case", action="store_true")
+    search.add_argument("-F", "--fixed-strings", action="store_true", help="PATTERN is plain text")
+    search.add_argument("-l", "--list", action="store_true", help="print only the folders of the runs")
+    search.add_argument(
+        "--in", dest="parts", action="append", default=[], choices=PARTS, help="only there; repeatable"
+    )
+    search.add_argument("--all", action="store_true", help=f"more than {HITS_PER_RUN} matches of each run")
+    search.set_defaults(handler=_search)
+
+    for parser in (audit, search):
+        parser.add_argument(
+            "--status", choices=["passed", "failed", "error", "cancelled"], help="only the runs that ended so"
+        )
+
+
+def _audit(args: argparse.Namespace) -> int:
+    from harness.cli.audit import print_answers, print_audit
+    from harness.inspection.audit import audit
+    from harness.inspection.runs import runs_of
+    from harness.records.layout import SweepFolder
+    from harness.records.tables.tool_calls import update_if_possible
+
+    runs = (run for run in runs_of(args.sweep) if args.status in (None, run.status))
+    if args.ask is None:
+        if args.settings:
+            raise BadInput(
+                f"{args.settings[0]}: audit takes one sweep, and settings only with --ask QUESTION"
+            )
+        print_audit(args.sweep, audit(runs), everything=args.all)
+        update_if_possible(SweepFolder(args.sweep))
+        return exit_codes.OK
+
+    from harness.inspection.questions import ask
+
+    answers = ask(SweepFolder(args.sweep), runs, args.ask, args.settings, args.config_dir, args.config_name)
+    print_answers(SweepFolder(args.sweep), args.ask, answers, everything=args.all)
+    return exit_codes.UNGRADED if answers.unanswered else exit_codes.OK
+
+
+def _search(args: argparse.Namespace) -> int:
+    from harness.cli.transcript import place
+    from harness.inspection.runs import runs_of
+    from harness.inspection.search import compile_pattern, search
+    from harness.records.layout import SweepFolder
+    from harness.text import visible
+
+    pattern = compile_pattern(args.pattern, is_fixed=args.fixed_strings, ignores_case=args.ignore_case)
+    searched = matched = 0
+    for runs in list(map(runs_of, dict.fromkeys(args.sweeps))):
+        for run in (run for run in runs if not args.status or args.status == run.status):
+            searched += 1
+            if not (hits := search(run, pattern, args.parts)):
+                continue
+            matched += 1
+            print(visible(str(run.folder.path)) + ("" if args.list else f" ({run.status})"))
+            shown = [] if args.list else hits if args.all else hits[:HITS_PER_RUN]
+            for hit in shown:
+                print(visible(f"  {place(hit.round, hit.turn)}, {hit.title}: {hit.text}"))
+            if 0 < len(shown) < len(hits):
+                print(f"  and {len(hits) - len(shown):,} more: --all lists them")
+    print(f"{matched:,} of {searched:,} runs match.", file=sys.stderr)
+    for sweep in map(SweepFolder, args.sweeps):
+        if not sweep.table("tool_calls").exists():
+            from harness.records.tables.tool_calls import update_if_possible
+
+            update_if_possible(sweep)
+    return exit_codes.OK if matched else exit_codes.FAILED

@@ -1,0 +1,42 @@
+"""What an agent has left where it was not meant to. It is recorded for the flags, and changes no score."""
+
+import posixpath
+import re
+
+from harness.environment.snapshot import Snapshot
+from harness.environment.task_environment import PREPARED_FOLDERS
+from harness.snapshots import patterns
+from harness.snapshots.patch import compare
+from harness.snapshots.tree import Tree, overlay
+from harness.tasks.task import Task
+from harness.text import storable
+
+MAX_RECORDED = 20
+
+
+def protected_edits(task: Task, workdir: str, start: Tree, work: Snapshot) -> list[str]:
+    """Protected files that differ from the `start`, caches apart, and files put in the verifiers' folders."""
+    edited: list[str] = []
+    if task.protect:
+        after = overlay(start, work.workspace) if start else work.workspace
+        edited += filter(re.compile(patterns.to_regex(task.protect)).match, compare(start, after).files)
+    private = _private_folders(task, workdir)
+    edited += (
+        path for kind in ("file", "link") for path in work.paths(workdir, kind) if path.startswith(private)
+    )
+    return [storable(path) for path in edited[:MAX_RECORDED]]
+
+
+def private_links(task: Task, workdir: str, work: Snapshot) -> list[str]:
+    """Links in the workdir that lead into the verifiers' folders, as `LINK -> TARGET`."""
+    private, links = _private_folders(task, workdir), []
+    for path, entry in work.workspace.items():
+        if entry.kind == "link":
+            target = posixpath.normpath(posixpath.join(workdir, posixpath.dirname(path), entry.content))
+            links += [storable(f"{path} -> {entry.content}")] * f"{target}/".startswith(private)
+    return links[:MAX_RECORDED]
+
+
+def _private_folders(task: Task, workdir: str) -> tuple[str, ...]:
+    folders = (f"{folder}/" for folder in [*task.reserved, *PREPARED_FOLDERS])
+    return tuple(folder for folder in folders if not f"{workdir}/".startswith(folder))

@@ -1,0 +1,1 @@
+"""Finds out why runs went as they did: `harness search`, `audit`, `shell` and `export SWEEP`."""

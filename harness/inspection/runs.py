@@ -1,0 +1,41 @@
+"""A sweep's runs, read from their own folders, so that they are as new as can be and need no table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from harness.records.history import History, read_history
+from harness.records.layout import RunFolder, SweepFolder
+from harness.records.planned_runs import Cell, in_turn, read_cells
+
+
+@dataclass
+class Run:
+    folder: RunFolder
+    cell: Cell
+    attempt: int
+
+    @property
+    def id(self) -> str:
+        return self.folder.path.name
+
+    @cached_property
+    def history(self) -> History:
+        return read_history(self.folder)
+
+    @property
+    def status(self) -> str:
+        return self.history.finished.status if self.history.finished else "cancelled"
+
+    @property
+    def score(self) -> float | None:
+        judged = self.history.rounds[-1].judged if self.history.graded else None
+        return judged.score if judged else None
+
+
+def runs_of(path: Path) -> Iterator[Run]:
+    """Refuses what is no sweep at once, and reads each run only when it is asked for."""
+    sweep = SweepFolder(path.expanduser())
+    planned = in_turn(read_cells(sweep))
+    return (Run(sweep.run(cell.run_id(attempt)), cell, attempt) for cell, attempt in planned)
