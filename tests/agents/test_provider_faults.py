@@ -74,3 +74,27 @@ def test_faults_are_counted_and_their_words_are_kept(harness, faulty, tmp_path):
     ]
     assert sweep.events("faulted")[1]["words"] == "HTTP 503: Gremlins"
     assert (row["cost_usd"], row["interrupted_cost_usd"]) == pytest.approx((240e-6, 120e-6))
+
+
+@pytest.mark.parametrize("agent", ["builtin", pytest.param("codex", marks=pytest.mark.slow)])
+def test_a_long_wait_parks_the_run_and_what_it_spent_still_counts(harness, faulty, tmp_path, agent):
+    faults = [None, None, Fault("throttle", 429, retry_after_s=1.5, spares_control=False)]
+    model = faulty.model("m", faults, turns=[{"shell": "echo more >> steps", "repeat": True}])
+    sweep = harness(
+        *("run", f"tasks={write_task(tmp_path / 'task')}", f"agent={agent}", f"model={model}"),
+        *(f"providers.local.base_url={faulty.base_url}", "providers.local.patience_s=1"),
+        *("price={input:1000,output:0}", "limits.max_cost_usd=0.35"),
+    )
+    assert sweep.result == ("failed", "max_cost", 0)
+    assert (sweep.outcome["turns"], sweep.outcome["retries"], faulty.served["calls"]) == (4, 1, 4)
+
+
+@pytest.mark.slow
+def test_a_stall_that_outlasts_the_time_limit_is_no_timeout(harness, faulty, tmp_path):
+    model = faulty.model("m", [Fault("no_first_byte")], turns=[{"shell": "touch done"}])
+    sweep = harness(
+        *("run", f"tasks={write_task(tmp_path / 'task')}", f"model={model}", "limits.timeout_s=6"),
+        *(f"providers.local.base_url={faulty.base_url}", "providers.local.silence_s=7"),
+    )
+    assert sweep.result == ("passed", "gates_passed", 1)
+    assert sweep.outcome["agent_s"] < 6
