@@ -23,6 +23,12 @@ from harness.records.journal import read_events
 from harness.records.layout import RunFolder
 
 
+def total(calls: Iterable[Called], *fields: str) -> float | None:
+    """Of these counts or costs. If one is unknown, so is the total."""
+    values = [getattr(call, name) for call in calls for name in fields]
+    return None if None in values else sum(values)
+
+
 def failed_gate(checks: list[Check]) -> Check | None:
     return next((check for check in checks if not check.passed and not check.is_grade), None)
 

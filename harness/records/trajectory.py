@@ -6,8 +6,16 @@ from datetime import UTC, datetime
 
 from harness.records.conversation import ConversationReader, Turn
 from harness.records.events import Called
+from harness.records.history import total
 from harness.records.layout import RunFolder
 from harness.wire.base import Json
+
+_METRICS = {
+    "prompt_tokens": ("input_tokens", "cache_read_tokens", "cache_write_tokens"),
+    "completion_tokens": ("output_tokens",),
+    "cached_tokens": ("cache_read_tokens",),
+    "cost_usd": ("cost_usd",),
+}
 
 
 def write_trajectory(
@@ -24,13 +32,14 @@ def write_trajectory(
         if number <= len(prompts) and all(turn.interrupted for turn in turns):
             steps.append({"source": "user", "message": prompts[number - 1], "extra": {"round": number}})
     steps = steps or [{"source": "system", "message": "The run ended before its first round.", "extra": {}}]
+    calls = [turn.called for turns in by_round.values() for turn in turns]
     tools = list(reader.tools.values()) or None
     trajectory = {
         "schema_version": "ATIF-v1.8",
         "session_id": run_id,
         "agent": _known(name=agent, version=agent_version, model_name=model, tool_definitions=tools),
         "steps": [{"step_id": number} | step for number, step in enumerate(steps, 1)],
-        "final_metrics": _totals(steps),
+        "final_metrics": {"total_steps": len(steps)} | _usage(calls, "total_"),
     }
     draft = folder.trajectory.with_suffix(".draft")
     # Half a surrogate pair is valid JSON when escaped, but strict readers refuse it.
@@ -64,23 +73,12 @@ def _steps(turn: Turn) -> Iterator[Json]:
 
 
 def _metrics(called: Called) -> Json:
-    parts = [called.input_tokens, called.cache_read_tokens, called.cache_write_tokens]
-    return _known(
-        prompt_tokens=None if None in parts else sum(filter(None, parts)),
-        completion_tokens=called.output_tokens,
-        cached_tokens=called.cache_read_tokens,
-        cost_usd=called.cost_usd,
-        extra=called.model_dump(include={"cache_write_tokens", "reasoning_tokens", "latency_s"}),
-    )
+    extra = called.model_dump(include={"cache_write_tokens", "reasoning_tokens", "latency_s"})
+    return _usage([called]) | {"extra": extra}
 
 
-def _totals(steps: list[Json]) -> Json:
-    metrics = [step["metrics"] for step in steps if "metrics" in step]
-    return {"total_steps": len(steps)} | {
-        f"total_{key}": sum(each[key] for each in metrics)
-        for key in ("prompt_tokens", "completion_tokens", "cached_tokens", "cost_usd")
-        if metrics and all(key in each for each in metrics)
-    }
+def _usage(calls: list[Called], prefix: str = "") -> Json:
+    return _known(**{prefix + name: total(calls, *fields) for name, fields in _METRICS.items() if calls})
 
 
 def _known(**fields: object) -> Json:

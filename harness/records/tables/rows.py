@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from harness.records.events import Called, Graded, Judged, Probed
+from harness.records.events import Graded, Judged, Probed
 from harness.records.flags.reading import flags_of
-from harness.records.history import History
+from harness.records.history import History, total
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
 from harness.records.planned_runs import Cell
@@ -80,10 +80,10 @@ def _outcome(history: History, priced: bool) -> Row:
         "rounds": sum(not work.parked for work in worked),
         "parked": sum(bool(work.parked) for work in worked),
         "turns": used.turns,
-        **{count: _total(calls, count) for count in (*TOKEN_COUNTS, "cost_usd")},
+        **{count: total(calls, count) for count in (*TOKEN_COUNTS, "cost_usd")},
         "budget_tokens": used.tokens,
-        "budget_cost_usd": _total(calls, charged),
-        "interrupted_cost_usd": _total(history.interrupted_calls, charged),
+        "budget_cost_usd": total(calls, charged),
+        "interrupted_cost_usd": total(history.interrupted_calls, charged),
         "agent_s": used.agent_s,
         "setup_s": sum(start.setup_s for start in history.starts),
         "queued_s": sum(start.queued_s for start in history.starts),
@@ -122,11 +122,6 @@ def _scores(first: Judged, last: Judged) -> Row:
         "unscaled": last.score is None,
         "replaced_programs": " ".join(replaced) or None,
     }
-
-
-def _total(calls: list[Called], count: str) -> float | None:
-    values = [getattr(call, count) for call in calls]
-    return None if None in values else sum(values)
 
 
 def _milliseconds(at: float) -> int:
