@@ -11,7 +11,6 @@ import asyncio
 import statistics
 import sys
 import tempfile
-import time
 from itertools import permutations
 from pathlib import Path
 
@@ -53,10 +52,9 @@ async def added_ms(bench, agent, provider):
     routes = [(bench.provider.base_url.removesuffix("/v1") + seen.path, json_bytes(seen.body)), (url, body)]
 
     async def timed(route):
-        began = time.process_time()
-        wall_ms = await bench.timed(*route)
+        times = await bench.timed(*route)
         bench.provider.requests.clear()
-        return wall_ms, (time.process_time() - began) * 1000
+        return times
 
     pairs = [[await timed(route) for route in routes] for _ in range(CALLS)]
     return [statistics.median(through[kind] - direct[kind] for direct, through in pairs) for kind in (0, 1)]
