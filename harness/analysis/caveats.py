@@ -16,11 +16,29 @@ _NAMES = {"image_id": "The image", "harness_version": "The harness version"}
 
 def of_runs(runs: Runs) -> list[str]:
     ranked = runs.ranked()
-    return [*_conditions(ranked), *_provider_trouble(ranked), *_estimates(ranked), *left_out(runs)]
+    return [
+        *_conditions(ranked),
+        *_unproved(ranked),
+        *_provider_trouble(ranked),
+        *_estimates(ranked),
+        *left_out(runs),
+    ]
 
 
 def _by_entry(runs: Runs, entries: Array) -> str:
     return listed(f"{n} of {runs.entries[entry].label}" for entry, n in enumerate(np.bincount(entries)) if n)
+
+
+def _unproved(runs: Runs) -> list[str]:
+    """A failure is earned only on a task that can be passed, which its solution or any run can show."""
+    runs = runs.where(runs["graded"])
+    passable = runs["task"][(runs["proved"] == 1) | runs["passed"]]
+    if not len(tasks := np.setdiff1d(runs["task"][runs["proved"] == 0], passable)):
+        return []
+    return [
+        f"No solution and no run has passed {counted(len(tasks), 'task')} here "
+        f"({listed(runs.tasks[task] for task in tasks)}), so a low score there may be the task's fault."
+    ]
 
 
 def _provider_trouble(runs: Runs) -> list[str]:

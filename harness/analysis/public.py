@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -81,16 +82,22 @@ def _tables(runs: Runs, by: str | None) -> Iterator[tuple[str, pa.Table]]:
         for task in runs.tasks
     ]
     settings = [public_settings(entry.settings) for entry in runs.entries]
+    # The newest version must still read as the newest, without the plan that may have said so.
+    superseded = np.full(len(runs.tasks), -1.0)
+    np.maximum.at(superseded, runs["task"][runs["outdated"]], runs["planned_at"][runs["outdated"]])
     for sweep, own, outcomes in runs.outcomes():
         ids = outcomes["run_id"].to_pylist()
         seen.update(ids)
         unique = pa.array([name if seen[name] == 1 else f"{name}~{seen[name]}" for name in ids], pa.string())
+        labels = [runs.entries[entry].label for entry in own["entry"]]
+        planned = np.maximum(own["planned_at"], np.where(own["outdated"], 0, superseded[own["task"]] + 1))
         settled = {
             "run_id": unique,
             "tags": [tags[task] for task in own["task"]],
-            "entry": [runs.entries[entry].label for entry in own["entry"]],
+            "entry": labels,
+            "label": [label if given else None for label, given in zip(labels, own["label"], strict=True)],
             "entry_settings": [settings[entry] for entry in own["entry"]],
-            "planned_at": pa.array(own["planned_at"].astype("int64")).cast(TIME),
+            "planned_at": pa.array(planned.astype("int64")).cast(TIME),
         }
         yield "outcomes", _with(outcomes, settled)
         for name in ("gates", "usage"):

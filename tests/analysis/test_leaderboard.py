@@ -168,6 +168,12 @@ def test_an_entry_with_many_provider_faults_is_named(sweep):
     assert "sound had" not in notes(sweep([shaky, sound]))
 
 
+def test_tasks_that_nothing_has_passed_are_named(sweep):
+    tasks = {"sound": (0.0, True), "solved": (1.0, False), "doubtful": (0.0, False), "older": (0.0, None)}
+    folder = sweep([run("a", task, score, proved=proved) for task, (score, proved) in tasks.items()])
+    assert "no run has passed 1 task here (s/doubtful)" in notes(folder)
+
+
 def test_helped_runs_are_left_out_and_named(sweep):
     folder = sweep([run(score=0.0), run(helped=True)])
     assert (only_row(folder)["score"], only_row(folder)["planned"]) == (0, 1)

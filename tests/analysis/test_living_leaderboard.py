@@ -24,8 +24,8 @@ def on(day):
     return datetime(2026, 3, day, tzinfo=UTC)
 
 
-def reusing(folder, *sources):
-    plan = {"format_version": 1, "reused": [str(source) for source in sources]}
+def reusing(folder, *sources, **more):
+    plan = {"format_version": 1, "reused": [str(source) for source in sources], **more}
     (folder / "plan.json").write_text(json.dumps(plan))
     return folder
 
@@ -172,3 +172,14 @@ def test_a_run_played_again_takes_the_place_of_the_ungraded_one_but_never_of_a_f
     assert board(second)["a"][1:] == (2, 3)
     assert board(reusing(sweep([run()]), second))["a"] == pytest.approx((2 / 3, 3, 3))
     assert board(first, sweep([run()]))["a"][1:] == (2, 4)
+
+
+def test_a_sweep_with_nothing_left_to_play_still_gives_the_version_tags_and_label(sweep, command, tmp_path):
+    first = sweep([run(planned_at=on(1), label="old name")])
+    mistake = sweep([run(score=0.0, task_digest="v2", planned_at=on(2))])
+    put_back = {key: run()[key] for key in ("suite", "task", "task_digest", "entry", "entry_id")}
+    put_back |= {"planned_at": int(on(3).timestamp() * 1000), "tags": '["cpu"]', "label": "new name"}
+    cell = {"name": "t", "attempts": 1, "reused": 1, "columns": put_back}
+    latest = reusing(sweep([]), first, mistake, cells=[cell])
+    command("leaderboard", latest, "--data", tmp_path / "data")
+    assert board(latest, only="cpu") == board(tmp_path / "data", only="cpu") == {"new name": (1, 1, 1)}

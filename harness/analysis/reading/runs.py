@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ from harness.analysis.reading.parquet import Array, numbers, read_table, texts
 from harness.analysis.reading.sweeps import Folder, Sweeps, with_reused
 from harness.records.labels import distinctions
 from harness.records.layout import SweepFolder
-from harness.records.tables.columns import TOKEN_COUNTS
+from harness.records.tables.columns import SCHEMAS, TOKEN_COUNTS
 
 LIMITS = ("max_continuations", "max_turns", "max_tokens", "timeout_s", "max_cost_usd")
 _SYSTEM = ("image_id", "isolation", "network", "verifier_network", "harness_version")
@@ -23,7 +24,7 @@ _TEXTS = (
     *("entry", "entry_id", "entry_settings", "label", "agent"),
 )
 _NUMBERS = (
-    *("score", "first_round_score", "gate_score", "grade_score", "reward", "unscaled", "helped"),
+    *("score", "first_round_score", "gate_score", "grade_score", "reward", "unscaled", "helped", "proved"),
     *("rounds", "turns", "budget_tokens", "cost_usd", "budget_cost_usd", "interrupted_cost_usd", "agent_s"),
     *("planned_at", "started_at", "cpus", "memory_mb", *TOKEN_COUNTS, *LIMITS, *PROVIDER_TROUBLE),
 )
@@ -102,8 +103,9 @@ def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
     own = with_reused(paths, never=baseline)
     other = with_reused(baseline, never=paths) if baseline else Sweeps()
     sweeps = own.folders + other.folders
-    columns, words = _read_outcomes(sweeps)
-    in_baseline = columns["sweep"] >= len(own.folders)
+    columns, words = _read_outcomes(sweeps, own.not_played)
+    is_run = columns["sweep"] < len(sweeps)
+    in_baseline = is_run & (columns["sweep"] >= len(own.folders))
     oldest_first = np.argsort(columns["planned_at"], kind="stable")
 
     def numbered(keys: Array) -> tuple[Array, Array]:
@@ -138,11 +140,16 @@ def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
     has_result = (~np.isnan(columns["score"]) | (columns["unscaled"] == 1)) & ~columns["outdated"]
     columns["graded"] = runs.has("status", "passed", "failed") & has_result
     columns["passed"] = runs.has("status", "passed") & has_result
-    return runs.where(~_played_again(runs, own, 0) & ~_played_again(runs, other, len(own.folders)))
+    return runs.where(is_run & ~_played_again(runs, own, 0) & ~_played_again(runs, other, len(own.folders)))
 
 
-def _read_outcomes(sweeps: list[SweepFolder]) -> tuple[dict[str, Array], dict[str, list[str]]]:
+def _read_outcomes(
+    sweeps: list[SweepFolder], not_played: list[dict[str, Any]]
+) -> tuple[dict[str, Array], dict[str, list[str]]]:
+    """What was planned and not played comes last. It still gives the latest versions, tags and labels."""
     tables = [read_table(sweep, "outcomes", _TEXTS + _NUMBERS) for sweep in sweeps]
+    if not_played:
+        tables.append(pa.Table.from_pylist(not_played, SCHEMAS["outcomes"]))
     columns, words = {name: numbers(tables, name) for name in _NUMBERS}, {}
     for name in _TEXTS:
         columns[name], words[name] = texts(tables, name)
@@ -153,7 +160,7 @@ def _read_outcomes(sweeps: list[SweepFolder]) -> tuple[dict[str, Array], dict[st
     columns["estimated"] = np.isnan(columns["cost_usd"]) & ~np.isnan(charged)
     columns["cost_usd"] = np.where(columns["estimated"], charged, columns["cost_usd"])
     # A sweep that does not say when it was planned was planned just before its first run.
-    began = np.full(len(sweeps), np.nan)
+    began = np.full(len(tables), np.nan)
     np.fmin.at(began, columns["sweep"], columns["started_at"])
     planned = columns["planned_at"]
     columns["planned_at"] = np.where(np.isnan(planned), np.nan_to_num(began)[columns["sweep"]], planned)

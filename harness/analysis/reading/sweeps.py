@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from harness.analysis.reading.parquet import numbers, read_table, texts
 from harness.errors import BadInput
 from harness.records.layout import SweepFolder
-from harness.records.planned_runs import read_plan
+from harness.records.planned_runs import Cell, read_plan
 from harness.records.tables.writer import refresh_if_stale
 
 Folder = str | PathLike[str]
@@ -23,6 +24,8 @@ class Sweeps:
 
     folders: list[SweepFolder] = field(default_factory=list)
     sources: dict[SweepFolder, list[SweepFolder]] = field(default_factory=dict)  # what each one reuses
+    # Of the tasks and entries that a sweep planned and found played already: their columns of outcomes.
+    not_played: list[dict[str, Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def all_sources(self, sweep: SweepFolder) -> list[SweepFolder]:
@@ -61,7 +64,10 @@ def with_reused(paths: Iterable[Folder], never: Sequence[Folder] = ()) -> Sweeps
         )
     barred = {Path(path).resolve() for path in never}
     for sweep in found.folders:  # which grows, so that the sources' sources come too
-        for path in _reused(sweep):
+        plan = _plan_if_it_reuses(sweep)
+        cells = (Cell(**cell) for cell in plan.get("cells", []))
+        found.not_played += [cell.columns for cell in cells if cell.reused >= cell.attempts]
+        for path in ((sweep.path / path).resolve() for path in plan.get("reused", [])):
             if path not in barred and (source := _source(path, found)):
                 found.sources.setdefault(sweep, []).append(source)
     found.folders.sort(key=lambda sweep: (sweep.path.resolve().name, sweep.path.resolve()))
@@ -90,11 +96,10 @@ def _is_sweep(path: Path) -> bool:
     return SweepFolder(path).plan.is_file() or SweepFolder(path).table("outcomes").is_file()
 
 
-def _reused(sweep: SweepFolder) -> list[Path]:
+def _plan_if_it_reuses(sweep: SweepFolder) -> dict[str, Any]:
     # A large plan takes seconds to parse, and most reuse nothing.
-    if not sweep.plan.is_file() or not re.search(rb'"reused":\s*\[\s*"', sweep.plan.read_bytes()):
-        return []
-    return [(sweep.path / path).resolve() for path in read_plan(sweep).get("reused", [])]
+    reuses = sweep.plan.is_file() and re.search(rb'"reused":\s*\[\s*"', sweep.plan.read_bytes())
+    return read_plan(sweep) if reuses else {}
 
 
 def _shared_run(sweeps: list[SweepFolder]) -> tuple[SweepFolder, SweepFolder, str] | None:
