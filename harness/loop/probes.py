@@ -75,7 +75,8 @@ class Prober:
         task = self._spec.task
         with suppress(InfrastructureError):
             checks = await (self._verifiers.grade if task.grade else self._verifiers.gates)(snapshot)
-            brief = [check.model_copy(update={"cases": [], "details": {}, "output": ""}) for check in checks]
+            bare = {"cases": [], "details": {}, "frames": {}, "output": ""}
+            brief = [check.model_copy(update=bare) for check in checks]
             self._recorder.append(
                 Probed(round=round.number, used=used, checks=brief, score=judge.score(task, checks))
             )

@@ -39,6 +39,7 @@ class Check(Record):
     truncated: bool = False
     cases: list[tuple[str, bool]] = Field(default_factory=list)
     details: dict[str, str] = Field(default_factory=dict)  # of the first failed cases
+    frames: dict[str, tuple[str, str]] = Field(default_factory=dict)  # of a few: the right and the wrong PNG
     rewards: dict[str, float] | None = None
     reward: float | None = None
     replaced_programs: list[str] = Field(default_factory=list)

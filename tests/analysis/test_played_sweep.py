@@ -21,6 +21,9 @@ GRADE = """
 import json, os, pathlib
 answer = pathlib.Path("answer.txt").read_text().split()
 cases = [{"name": f"has-{n}", "passed": n in answer} for n in "1234"]
+dot = "data:image/png;base64,"
+dot += "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+cases[2]["frames"], cases[3]["frames"] = [dot, dot], ["https://example.com/a.png", 60]
 score = sum(case["passed"] for case in cases) / 4
 pathlib.Path(os.environ["HARNESS_REPORT"]).write_text(json.dumps({"score": score, "cases": cases}))
 raise SystemExit(score < 1)
@@ -59,7 +62,7 @@ def test_rounds_and_probes_become_the_budget_curve(played):
 
 
 def test_the_default_report_holds_nothing_of_the_work_or_the_verifiers(played, command):
-    markers = ["has-3", "answer.txt", "Two were missing"]
+    markers = ["has-3", "answer.txt", "Two were missing", "ABSK+kcQ"]
     for options, expected in ((["--private"], markers), ([], [])):
         command("report", played, *options)
         assert [marker for marker in markers if marker in everything_in(played / "report.html")] == expected
@@ -70,6 +73,9 @@ def test_a_run_page_has_feedback_diffs_cases_and_conversation(played, open_repor
     page.locator(".heat a").click()
     first, second = page.locator(".round").nth(0), page.locator(".round").nth(1)
     expect(first).to_contain_text("2 of 4 cases passed")
+    expect(first.locator(".frames p")).to_have_text(["has-3"])
+    for title in ("Expected picture", "Got picture"):
+        expect(first.get_by_alt_text(title)).to_have_js_property("naturalWidth", 1)
     expect(second.locator("details", has_text="Feedback")).to_contain_text("2 answer.txt")
     expect(second.locator(".diff .added")).to_have_text(["+3", "+4"])
     page.get_by_role("button", name="Conversation").click()

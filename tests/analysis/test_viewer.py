@@ -22,7 +22,7 @@ from harness.records.layout import RunFolder
 
 @pytest.fixture
 def served(sweep):
-    folder = sweep([run("honest"), run("curious", score=0.0)])
+    folder = sweep([run("honest"), run("curious", score=0.0, flags="private_files")])
     peek = call("a", command='cat "/heldout/Zoë <b>"')
     write_calls(RunFolder(folder / "runs/run-0"), [turn(text="Nothing is held out from me.")])
     write_calls(RunFolder(folder / "runs/run-1"), [turn(calls=[peek]), turn(result("a", "No such file"))])
@@ -52,6 +52,10 @@ def test_it_needs_its_token_and_its_own_name_and_only_reads(served):
 
 def test_a_search_finds_the_run_and_opens_it_at_the_match(served, open_page):
     page = open_page(served.link)
+    page.get_by_label("Flag").select_option("private_files")
+    expect(page.locator("#runs tbody .entry")).to_have_text(["curious"])
+    page.get_by_label("Flag").select_option("")
+    expect(page.locator("#runs tbody tr")).to_have_count(2)
     page.get_by_label("Search conversations").fill('"/HELDOUT/zoë <b>')
     page.keyboard.press("Enter")
     expect(page.locator("#runs tbody tr")).to_contain_text(["Turn 1, calls bash: cat"])

@@ -22,6 +22,7 @@ _SIZES = (
     (250, 4),
 )
 _FAILURE_CHARACTERS = 2000
+_LEAST_FOR_FRAMES = 500
 _BEST_COMPRESSION = 8
 
 
@@ -71,6 +72,13 @@ def _ever_shorter(page: Row) -> Iterator[Row]:
 
 def _shortened(value: Any, characters: int, items: int, failure: int = _FAILURE_CHARACTERS) -> Any:
     if isinstance(value, dict):
+        # Half a picture is no picture, so they go whole: first those of earlier checks, and then all.
+        if value.get("frames") and characters < (
+            _LEAST_FOR_FRAMES if "last_failure" in value else _SIZES[0][0]
+        ):
+            value = value | {"frames": [{"cut": len(value["frames"])}]}
+        if "pictures" in value:
+            return value
         room = {"diff": 8 * characters, "output": max(characters, failure * ("last_failure" in value))}
         return {
             key: [_shortened(one, characters, items, failure) for one in inner]

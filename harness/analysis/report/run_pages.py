@@ -54,18 +54,21 @@ class RunPages:
         self._rows_of = cache(_rows_by_run)
         for sweep, own, outcomes in runs.outcomes():
             live = is_running(sweep)
-            wanted = outcomes.select(["run_id", "attempt", "status", *_FACTS, *_PROBLEMS]).to_pylist()
+            wanted = outcomes.select(
+                ["run_id", "attempt", "status", "flags", *_FACTS, *_PROBLEMS]
+            ).to_pylist()
             for number, outcome in enumerate(wanted):
                 entry, task = runs.entries[own["entry"][number]], runs.tasks[own["task"][number]]
                 key = digest(entry.id, str(task), outcome["run_id"], own["planned_at"][number])[:12]
                 self._by_key[key] = _Run(sweep, outcome)
-                flags = {"helped": own["helped"][number] == 1, "outdated": own["outdated"][number]}
+                left_out = {"helped": own["helped"][number] == 1, "outdated": own["outdated"][number]}
                 if live and outcome["status"] == "cancelled":
                     outcome["status"] = "queued" if np.isnan(own["started_at"][number]) else "running"
                 self.listing.append(
                     {"key": key, "entry": entry.id, "task": str(task)}
                     | {name: outcome[name] for name in ("attempt", "status", "stop_reason", "score")}
-                    | {"flags": [name for name, is_set in flags.items() if is_set]}
+                    | {"left_out": [why for why, is_so in left_out.items() if is_so]}
+                    | {"flags": (outcome["flags"] or "").split()}
                 )
 
     def __contains__(self, key: str) -> bool:
@@ -157,6 +160,11 @@ def _add_journal(rounds: dict[int, Row], folder: RunFolder) -> None:
     history = read_history(folder)
     for played in filter(None, [*history.rounds, history.current]):
         rounds[played.number]["prompt"] = _readable(played.prompt)
+        # The tables of a running sweep can lag behind its journals.
+        for view, check in zip(rounds[played.number]["checks"], played.checks, strict=False):
+            view["frames"] = [
+                {"name": _readable(name), "pictures": pair} for name, pair in check.frames.items()
+            ]
         if folder.workspace_layer(played.number).is_file():
             rounds[played.number]["changes"] = changed_files(folder, played.number)
 

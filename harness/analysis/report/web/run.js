@@ -7,7 +7,7 @@ import { entryName } from "web/scope.js";
 import { source } from "web/source.js";
 
 const dialog = find("#run");
-const FLAG_NOTES = {
+const WHY_LEFT_OUT = {
   helped: "A person helped this run, so it is left out of every figure.",
   outdated: "This run was on an older version of the task, so it does not count.",
 };
@@ -65,7 +65,8 @@ function headView(side, run, page, scope) {
     ),
     attempts.length > 1 && el("div", { className: "tabs" }, attempts),
     el("dl", {}, facts),
-    run.flags.map((flag) => note(FLAG_NOTES[flag])),
+    run.left_out.map((why) => note(WHY_LEFT_OUT[why])),
+    run.flags.length > 0 && note([run.flags.map((flag) => badge(flag)), "harness audit gives the evidence."]),
     page.problems?.map((text) => el("pre", { className: "problem" }, text)),
     scope.data.private && el("div", { className: "tabs" }, views),
   ];

@@ -11,7 +11,7 @@ const FILTERS = {
   task: ["Task", (run) => [run.task]],
   status: ["Status", (run) => [run.status]],
   stop: ["Stop reason", (run) => [run.stop_reason]],
-  flag: ["Flag", (run) => run.flags],
+  flag: ["Flag", (run) => [...run.flags, ...run.left_out]],
 };
 let most = PAGE;
 let searched = { text: null, matches: null };
@@ -37,7 +37,7 @@ function runRow(run, entry, match) {
       "td",
       {},
       badge(run.status),
-      run.flags.map((flag) => badge(flag)),
+      [...run.flags, ...run.left_out].map((flag) => badge(flag)),
     ),
     el("td", {}, run.score === null ? "-" : percent(run.score)),
     el("td", {}, run.stop_reason ?? "-"),

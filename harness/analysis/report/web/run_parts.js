@@ -28,6 +28,18 @@ function caseView({ name, passed, detail }) {
   );
 }
 
+function framesView({ name, pictures }) {
+  const figures = ["Expected", "Got"].map((title, index) =>
+    el(
+      "figure",
+      {},
+      el("img", { src: pictures[index], alt: `${title} picture` }),
+      el("figcaption", {}, title),
+    ),
+  );
+  return el("div", { className: "frames" }, el("p", {}, name), figures);
+}
+
 function checkView(check) {
   const open = Boolean(check.last_failure);
   return el(
@@ -40,6 +52,7 @@ function checkView(check) {
       el("b", {}, check.title),
       muted(check.score),
     ),
+    check.frames?.length > 0 && folded("Wrong pictures", check.frames.map(orCut(framesView)), open),
     check.output && folded("Output", el("pre", {}, check.output), open),
     check.cases?.length > 0 &&
       folded(check.tally, el("div", { className: "cases" }, check.cases.map(orCut(caseView))), open),

@@ -24,7 +24,7 @@ export function runLink(choices, properties, ...content) {
 
 /** The run that a reader most wants: one that counts, did not pass, and scored least. */
 function worst(runs) {
-  const interest = (run) => 4 * run.flags.length + 2 * (run.status === "passed") + (run.score ?? 1.5);
+  const interest = (run) => 4 * run.left_out.length + 2 * (run.status === "passed") + (run.score ?? 1.5);
   return runs.reduce((best, run) => (interest(run) < interest(best) ? run : best));
 }
 
