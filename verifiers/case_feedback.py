@@ -1,10 +1,12 @@
 """Turns failures into a score, and into feedback short enough to reach the agent whole."""
 
 import itertools
-import statistics
+import math
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 
 from case_file import CaseFile, CaseGroup
+from case_picture import Picture, pictures_of
 from case_session import Failure
 
 Failures = Mapping[CaseGroup, Failure]
@@ -17,10 +19,11 @@ _EXCERPT_DIGITS = 32
 
 
 def score(file: CaseFile, failures: Failures) -> float:
-    """The mean, over the stages, of the share of tests that passed."""
-    return statistics.fmean(
-        sum(test not in failures for test in tests) / len(tests) for tests in _by_stage(file.tests).values()
-    )
+    """The weighted mean, over the stages, of the share of tests that passed."""
+    stages = _by_stage(file.tests)
+    shares = [sum(test not in failures for test in tests) / len(tests) for tests in stages.values()]
+    weights = [file.weights.get(stage, 1) for stage in stages]
+    return math.fsum(map(operator.mul, shares, weights)) / math.fsum(weights)
 
 
 def feedback(file: CaseFile, failures: Failures) -> str:
@@ -37,13 +40,13 @@ def feedback(file: CaseFile, failures: Failures) -> str:
     in_turn.sort(key=lambda test: failures[test].fault.startswith("not run"))
     text = "\n".join(lines)
     for test in in_turn[:MAX_FAILURES_SHOWN]:
-        account = _describe(test, failures[test], file.picture_widths)
+        account = _describe(test, failures[test], pictures_of(file))
         if len(text) + len(account) <= MAX_FEEDBACK_CHARS:
             text += account
     return text
 
 
-def problems(failure: Failure, picture_widths: Mapping[str, int]) -> Iterator[str]:
+def problems(failure: Failure, pictures: Mapping[str, Picture]) -> Iterator[str]:
     """What went wrong with one case, field by field."""
     if failure.fault:
         yield failure.fault
@@ -55,7 +58,7 @@ def problems(failure: Failure, picture_widths: Mapping[str, int]) -> Iterator[st
         if word != expected_word:
             name, _, expected = expected_word.partition("=")
             if word.startswith(f"{name}="):
-                difference = _difference(name, expected, word[len(name) + 1 :], picture_widths.get(name))
+                difference = _difference(name, expected, word[len(name) + 1 :], pictures.get(name))
             else:
                 got = _shorten(word, 30) or "nothing"
                 difference = f"expected {_shorten(expected_word, 30)}, got {got}"
@@ -64,9 +67,9 @@ def problems(failure: Failure, picture_widths: Mapping[str, int]) -> Iterator[st
         yield f"the answer goes on after its last field: {_shorten(words[len(expected_words)], 30)}"
 
 
-def _describe(test: CaseGroup, failure: Failure, picture_widths: Mapping[str, int]) -> str:
+def _describe(test: CaseGroup, failure: Failure, pictures: Mapping[str, Picture]) -> str:
     share = "" if failure.fault else f" ({failure.count} of {len(test.cases)} cases; the first is shown)"
-    found = list(problems(failure, picture_widths))
+    found = list(problems(failure, pictures))
     lines = [f"FAILED {test.full_name}{share}", f"> {_shorten(failure.case.request, MAX_REQUEST_CHARS)}"]
     lines += found[:MAX_FIELDS_SHOWN]
     if len(found) > MAX_FIELDS_SHOWN:
@@ -90,23 +93,25 @@ def _moments(failure: Failure) -> Iterator[str]:
     yield from itertools.repeat("")
 
 
-def _difference(name: str, expected: str, got: str, picture_width: int | None) -> str:
-    if max(len(expected), len(got)) <= _EXCERPT_DIGITS and not picture_width:
+def _difference(name: str, expected: str, got: str, picture: Picture | None) -> str:
+    if max(len(expected), len(got)) <= _EXCERPT_DIGITS and not picture:
         return f"expected {expected or 'nothing'}, got {got or 'nothing'}"
     sizes = f"expected {len(expected)} digits, got {len(got)}; " if len(expected) != len(got) else ""
     wrong = [at for at, (a, b) in enumerate(itertools.zip_longest(expected, got)) if a != b]
-    if picture_width:
-        return sizes + _picture_difference(expected, got, wrong, picture_width)
+    if picture:
+        return sizes + _picture_difference(expected, got, wrong, picture)
     offset = wrong[0] // 2
     excerpt = slice(2 * offset, 2 * offset + _EXCERPT_DIGITS)
     where = f"address {int(name[1:], 16) + offset:x}" if name.startswith("@") else f"byte 0x{offset:x}"
     return f"{sizes}from {where}, expected {expected[excerpt] or 'nothing'}, got {got[excerpt] or 'nothing'}"
 
 
-def _picture_difference(expected: str, got: str, wrong: Sequence[int], width: int) -> str:
+def _picture_difference(expected: str, got: str, wrong_digits: Sequence[int], picture: Picture) -> str:
+    width, digits = picture.width, picture.digits
+    wrong = list(dict.fromkeys(at // digits for at in wrong_digits))
     columns = [at % width for at in wrong]
     y, x = divmod(wrong[0], width)
-    excerpt = slice(wrong[0], wrong[0] + min(_EXCERPT_DIGITS, width - x))
+    excerpt = slice(digits * wrong[0], digits * wrong[0] + min(_EXCERPT_DIGITS, digits * (width - x)))
     return (
         f"{len(wrong)} pixels differ, within x={min(columns)}..{max(columns)} y={y}..{wrong[-1] // width}"
         f" (decimal); from x={x} y={y} rightwards, expected {expected[excerpt]}, got {got[excerpt]}"

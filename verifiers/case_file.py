@@ -2,15 +2,20 @@
 
 # a comment
 picture screen 160      the field `screen` is a picture, 160 pixels wide
+colours screen 000000 ffffff
+                        and these are its pixels' colours; with more than 16, a pixel has two digits
 stage loads             the tests below belong to this stage
+weight 5                which counts five times as much as one with no weight
 timeout 3               seconds for each case of the tests below
 ignore f=28             in the tests below, these bits of these fields may be anything
+speed 4 2               each test below is two: within 4 and 2 times the reference's processor time
 test 41 LD B,C          the cases below belong to this test
 > c=5 @0=41 run=1 ?b    a case
 < b=5                   its answer
 """
 
 import gzip
+import math
 import re
 import zlib
 from dataclasses import dataclass, field
@@ -38,6 +43,7 @@ class CaseGroup:
     timeout_s: float = DEFAULT_TIMEOUT_S
     cases: list[Case] = field(default_factory=list)
     ignored_bits: dict[str, int] = field(default_factory=dict)
+    speed_factors: tuple[float, ...] = ()
 
     @property
     def full_name(self) -> str:
@@ -58,6 +64,8 @@ class CaseGroup:
 class CaseFile:
     tests: list[CaseGroup] = field(default_factory=list)
     picture_widths: dict[str, int] = field(default_factory=dict)
+    colours: dict[str, list[bytes]] = field(default_factory=dict)
+    weights: dict[str, float] = field(default_factory=dict)
 
 
 def read_case_file(path: Path) -> CaseFile:
@@ -72,6 +80,7 @@ def parse_case_file(text: str) -> CaseFile:
     file = CaseFile()
     stage, timeout_s, request = "cases", DEFAULT_TIMEOUT_S, None
     ignored: dict[str, int] = {}
+    factors: tuple[float, ...] = ()
     for number, line in enumerate(text.splitlines(), 1):
         keyword, _, rest = line.strip().partition(" ")
         try:
@@ -87,19 +96,34 @@ def parse_case_file(text: str) -> CaseFile:
             elif keyword == ">" and file.tests:
                 request = rest
             elif keyword == "test":
-                file.tests.append(CaseGroup(stage, rest, timeout_s, ignored_bits=ignored))
+                file.tests.append(
+                    CaseGroup(stage, rest, timeout_s, ignored_bits=ignored, speed_factors=factors)
+                )
             elif keyword == "stage":
                 stage = rest
             elif keyword == "timeout":
                 timeout_s = float(rest)
             elif keyword == "ignore":
                 ignored = {name: int(bits, 16) for name, bits in (word.split("=") for word in rest.split())}
+            elif keyword == "weight":
+                file.weights[stage] = _positive(rest)
+            elif keyword == "speed":
+                factors = tuple(map(_positive, rest.split()))
+            elif keyword == "colours":
+                name, *colours = rest.split()
+                if (
+                    not all(re.fullmatch("[0-9a-fA-F]{6}", colour) for colour in colours)
+                    or len(colours) > 256
+                ):
+                    raise ValueError("expected at most 256 colours, each of six hexadecimal digits")
+                file.colours[name] = [bytes.fromhex(colour) for colour in colours]
             elif keyword == "picture":
                 name, width = rest.split()
                 file.picture_widths[name] = int(width)
             else:
                 raise ValueError(
-                    "expected `picture`, `stage`, `timeout`, `ignore`, `test` or, in a test, `>`"
+                    "expected `picture`, `colours`, `stage`, `weight`, `timeout`, `ignore`, `speed`, `test`"
+                    " or, in a test, `>`"
                 )
         except ValueError as error:
             raise ValueError(f"line {number}: {error}") from error
@@ -108,12 +132,25 @@ def parse_case_file(text: str) -> CaseFile:
     return file
 
 
+def _positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise ValueError(f"expected a number above 0, not {text}")
+    return float(text)
+
+
 def format_case_file(file: CaseFile) -> str:
     lines = [f"picture {name} {width}" for name, width in file.picture_widths.items()]
+    lines += [" ".join(["colours", name, *map(bytes.hex, colours)]) for name, colours in file.colours.items()]
     stage, timeout_s, ignored = None, DEFAULT_TIMEOUT_S, dict[str, int]()
+    factors: tuple[float, ...] = ()
     for test in file.tests:
         if test.stage != stage:
             lines.append(f"stage {test.stage}")
+            if test.stage in file.weights:
+                lines.append(f"weight {file.weights[test.stage]}")
+        if test.speed_factors != factors:
+            factors = test.speed_factors
+            lines.append(" ".join(["speed", *map(str, factors)]))
         if test.timeout_s != timeout_s:
             lines.append(f"timeout {test.timeout_s}")
         if test.ignored_bits != ignored:

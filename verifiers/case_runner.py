@@ -18,7 +18,9 @@ if __name__ == "__main__":
 
 from case_feedback import feedback, problems, score
 from case_file import BadCaseFile, CaseFile, read_case_file
+from case_picture import pictures_of, wrong_frames
 from case_session import run_tests
+from case_speed import run_speed_tests, with_a_test_for_each_factor
 from report import ReportedCase, write_report
 from unprivileged import SameUser, UnprivilegedUser
 
@@ -57,12 +59,19 @@ def verify(file: CaseFile, user: SameUser, arguments: argparse.Namespace) -> boo
         write_report(0, [ReportedCase(test.full_name, False, f"the build {ending}") for test in file.tests])
         print(f"Score 0: `{arguments.build}` {ending}.\n{build.output}")
         return False
-    failures = run_tests(file.tests, arguments.run, user, arguments.timeout)
-    details = {test: next(problems(failure, file.picture_widths)) for test, failure in failures.items()}
-    write_report(
-        score(file, failures),
-        [ReportedCase(test.full_name, test not in failures, details.get(test, "")) for test in file.tests],
+    timed = [test for test in file.tests if test.speed_factors]
+    failures = run_tests(
+        [test for test in file.tests if not test.speed_factors], arguments.run, user, arguments.timeout
     )
+    failures |= run_speed_tests(timed, arguments.run, user, arguments.cases.with_name("reference"))
+    pictures = pictures_of(file)
+    details = {test: next(problems(failure, pictures)) for test, failure in failures.items()}
+    frames = wrong_frames(file, failures)
+    rows = [
+        ReportedCase(test.full_name, test not in failures, details.get(test, ""), frames.get(test))
+        for test in file.tests
+    ]
+    write_report(score(file, failures), rows)
     print(feedback(file, failures))
     return not failures
 
@@ -72,13 +81,15 @@ def main() -> bool:
     if not arguments.run:
         raise program.BadSetUp("--run names no program")
     try:
-        file = read_case_file(arguments.cases)
+        file = with_a_test_for_each_factor(read_case_file(arguments.cases))
     except BadCaseFile as error:
         # Only with --same-user can the cases be in the workdir at all.
         if arguments.same_user:
             raise program.fault_in(arguments.cases, str(error)) from None
         raise program.BadSetUp(str(error)) from None
     private = [arguments.cases, *([report.parent] if report else [])]
+    if any(test.speed_factors for test in file.tests):
+        private.append(arguments.cases.with_name("reference"))
     return verify(
         file, SameUser() if arguments.same_user else UnprivilegedUser(Path.cwd(), private), arguments
     )

@@ -12,6 +12,7 @@ from case_file import (
     parse_case_file,
     read_case_file,
 )
+from case_picture import Picture
 from case_session import Failure
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -78,7 +79,7 @@ def test_every_stage_weighs_the_same():
     ],
 )
 def test_a_mismatch_is_located(request_, expected, answer, found):
-    assert list(problems(Failure(Case(request_, expected), answer), {"screen": 4})) == found
+    assert list(problems(Failure(Case(request_, expected), answer), {"screen": Picture(4)})) == found
 
 
 @quick
