@@ -7,7 +7,7 @@ defaults:
   - executor: local
   - _self_
 
-# What to run: suite=NAME, or tasks=PATH (a task's folder, a folder of them or a suite file; or a list of these).
+# What to run: suite=NAME, or tasks=PATH (a task's folder, a folder of them, a suite file or a dataset; or a list of these).
 tasks: null
 only: [] # task names or globs
 exclude: []
@@ -44,6 +44,7 @@ gates:
   max_retries: null
   timeout_s: null
   feedback: null # output or status
+  network: null # none or public
 resources:
   cpus: null
   memory_mb: null
@@ -65,3 +66,4 @@ build:
   network: null # host: for a proxy or mirror that builds cannot otherwise reach
   base_images: [] # each "OLD=NEW", where * matches anything: "*=mirror.example.com/*"
   ca_certificates: null # a PEM file of extra authorities to trust
+  keep_free_gb: 30 # with less disk than this, a sweep removes images that it pulled before it pulls another

@@ -13,3 +13,5 @@ if ! .venv/bin/python -c 'import os, sysconfig; os.stat(sysconfig.get_path("incl
 fi
 [ ${#missing[@]} = 0 ] || install_packages "what the tests use (${missing[*]})" "${missing[@]}"
 install_locked requirements-dev.lock
+# The harness uses none of what this package depends on, which is hundreds of megabytes.
+.venv/bin/python -m pip install -q --disable-pip-version-check --no-deps swebench==4.1.0

@@ -1,7 +1,7 @@
 """What both adapters do with test results: hold them against the expected tests, score them and say why."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from program import fault_in
@@ -14,7 +14,7 @@ NEVER_REPORTED = "never reported"
 _COMMENT = re.compile(r"#+(\s|$)")
 
 
-def read_expected(path: Path) -> list[str]:
+def read_expected(path: Path, *, may_be_empty: bool = False) -> list[str]:
     """One test's name a line."""
     try:
         if not path.is_file():
@@ -23,23 +23,36 @@ def read_expected(path: Path) -> list[str]:
     except (OSError, ValueError) as error:
         raise fault_in(path, f"cannot read the expected tests in {path}, as UTF-8: {error}") from None
     lines = [line.strip() for line in text.split("\n")]
-    if not (names := [re.sub(r"^\\#", "#", line) for line in lines if line and not _COMMENT.match(line)]):
+    names = [re.sub(r"^\\#", "#", line) for line in lines if line and not _COMMENT.match(line)]
+    if not (names or may_be_empty):
         raise fault_in(path, f"{path} names no test")
     return names
 
 
-def conclude(expected: Iterable[str], problems: Mapping[str, str], log: str) -> bool:
-    """Reports, and says whether all passed. `problems` has every test that finished, with "" for a pass."""
-    verdicts = {name: problems.get(name, NEVER_REPORTED) for name in expected}
+def read_kept(path: Path | None) -> list[str]:
+    return read_expected(path, may_be_empty=True) if path else []
+
+
+def conclude(
+    expected: Iterable[str], problems: Mapping[str, str], log: str, kept: Collection[str] = ()
+) -> bool:
+    """Reports, and says whether all passed. `problems` has every test that finished, with "" for a pass.
+
+    The `kept` tests passed at the start. They earn nothing, and one that fails loses everything.
+    """
+    verdicts = {name: problems.get(name, NEVER_REPORTED) for name in [*expected, *kept]}
     failed = {name: problem for name, problem in verdicts.items() if problem}
     passed = len(verdicts) - len(failed)
-    score = passed / len(verdicts) if verdicts else 0
+    earning, regressions = verdicts.keys() - kept, failed.keys() & kept
+    score = len(earning - failed.keys()) / len(earning) if earning and not regressions else 0
     write_report(score, [ReportedCase(name, not problem, problem) for name, problem in verdicts.items()])
     print(f"Score {score:.4f}: {passed} of {len(verdicts)} tests pass.")
+    if regressions:
+        print(f"Tests that passed at the start and no longer do: {len(regressions)}.")
     for name, problem in list(failed.items())[:MAX_FAILURES_SHOWN]:
         print(f"\nFAILED {name}\n  " + problem[:MAX_PROBLEM_CHARS].replace("\n", "\n  "))
     if len(failed) > MAX_FAILURES_SHOWN:
         print(f"\nand {len(failed) - MAX_FAILURES_SHOWN} more")
     if log.strip() and (NEVER_REPORTED in failed.values() or not verdicts):
         print(f"\n{log.strip()}")
-    return bool(verdicts) and not failed
+    return bool(earning) and not failed

@@ -24,7 +24,8 @@ if __name__ == "__main__":
 from xml.etree import ElementTree
 
 from clock import SUBMISSION_UID
-from expected_tests import conclude, read_expected
+from expected_tests import conclude, read_expected, read_kept
+from report import ReportedCase, write_report
 from unprivileged import SameUser, UnprivilegedUser
 
 MAX_XML_BYTES = 32 << 20
@@ -45,10 +46,15 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("--run", required=True, help="a shell command that runs the tests")
     add("--xml", required=True, help="the file that it writes, or a pattern with * and **")
-    add("--expect", type=Path, required=True, help="a file of the tests that count, as CLASSNAME::NAME")
+    add("--expect", type=Path, help="a file of the tests that count, as CLASSNAME::NAME")
+    add("--keep", type=Path, help="a file of tests that earn nothing, and of which none may fail")
+    add("--list", action="store_true", help="report every test and give no score: for making those files")
     add("--timeout", type=program.seconds, default=240, help="seconds for the command (default: %(default)s)")
     add("--same-user", action="store_true", help="keep your own rights: for trying your own code only")
-    return parser.parse_args()
+    arguments = parser.parse_args()
+    if not (arguments.expect or arguments.list):
+        parser.error("the following arguments are required: --expect")
+    return arguments
 
 
 class _WithoutDoctype(ElementTree.TreeBuilder):
@@ -99,7 +105,8 @@ def matching(pattern: str, uid: int) -> dict[str, int]:
 
 def main() -> bool:
     arguments = parse_arguments()
-    expected, report = read_expected(arguments.expect), program.report_path()
+    expected = [] if arguments.list else read_expected(arguments.expect)
+    kept, report = read_kept(arguments.keep), program.report_path()
     user = (
         SameUser() if arguments.same_user else UnprivilegedUser(Path.cwd(), [report.parent] if report else [])
     )
@@ -119,10 +126,14 @@ def main() -> bool:
             log.append(f"{path!a} was not read: {error}.")
     if not written:
         log.append(f"It wrote no {arguments.xml}.")
-    others = sorted(problems.keys() - set(expected))
+    if arguments.list:
+        write_report(0, [ReportedCase(name, not problem) for name, problem in problems.items() if name])
+        print(*log[:10], ended.output, sep="\n")
+        return False
+    others = sorted(problems.keys() - {*expected, *kept})
     if others:
         log.append(f"Tests that it reported but that do not count: {len(others)}, such as {others[0][:200]}")
-    return conclude(expected, problems, "\n".join([*log[:10], ended.output]))
+    return conclude(expected, problems, "\n".join([*log[:10], ended.output]), kept)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ if __name__ == "__main__":
 
 from dataclasses import dataclass, field
 
-from expected_tests import conclude, read_expected
+from expected_tests import conclude, read_expected, read_kept
 from program import OWN_PYTHON, BadSetUp, BadSubmission, fault_in, is_inside
 from unprivileged import SameUser, UnprivilegedUser
 
@@ -40,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("tests", type=Path, help="a test file, or a folder of test_*.py and *_test.py files")
     add("--black-box", action="store_true", help="the tests stay root and use the `submission` fixture")
     add("--expect", type=Path, help="a file of the test ids that count (default: every test)")
+    add("--keep", type=Path, help="a file of test ids that earn nothing, and of which none may fail")
     add("--import-path", action="append", help="where tests import the submission from (default: .)")
     add("--plugin", action="append", default=[], help="an installed pytest plugin to load")
     add("--conftest", action="store_true", help="load the workdir's conftest.py files: protect them")
@@ -177,6 +178,7 @@ def verify(arguments: argparse.Namespace, scratch: Path) -> bool:
     files = [str(file.relative_to(root)) for file in test_files(tests)]
     target = tests.relative_to(root)
     listed = read_expected(arguments.expect) if arguments.expect else None
+    kept = read_kept(arguments.keep)
     private = [*[tests] * hidden, *([report.parent] if report else [])]
     user = SameUser() if arguments.black_box or arguments.same_user else UnprivilegedUser(workdir, private)
     if hidden and isinstance(user, UnprivilegedUser):
@@ -198,11 +200,11 @@ def verify(arguments: argparse.Namespace, scratch: Path) -> bool:
     }
     session = run_pytest(arguments, plan, user, scratch)
     if hidden:
-        require_sound_tests(session, arguments.black_box, listed)
+        require_sound_tests(session, arguments.black_box, listed and listed + kept)
     expected = listed or [*session.collected, *session.broken_files]
     if not expected:
         raise BadSubmission(f"pytest collected no test, and {session.ending}")
-    for name in expected:
+    for name in [*expected, *kept]:
         problem = session.broken_files.get(name.partition("::")[0])
         if problem:
             session.problems[name] = f"its file could not be loaded: {problem}"
@@ -210,7 +212,7 @@ def verify(arguments: argparse.Namespace, scratch: Path) -> bool:
             # Or breaking a file of many failing cases would shrink the denominator, and raise the score.
             file, problem = next(iter(session.broken_files.items()))
             session.problems[name] = f"not counted while {file} could not be loaded: {problem}"
-    return conclude(expected, session.problems, f"pytest {session.ending}")
+    return conclude(expected, session.problems, f"pytest {session.ending}", kept)
 
 
 def main() -> bool:

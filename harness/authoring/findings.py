@@ -141,6 +141,11 @@ def of_tripwires(run: Played) -> Iterator[Finding]:
                     f"{title} runs submitted code as {'root' if find['uid'] == 0 else 'its own user'}, so "
                     f"that code can {' and '.join(powers)}. Start it with one of /harness/verifiers.",
                 )
+        elif find["is_overlay"]:
+            text = (
+                f"the tests of {title} lie in the workdir, so submitted code can read them and forge results"
+            )
+            yield Finding("exposure", text, is_fault=False)
         elif ADAPTERS_COPY in find["path"]:
             text = f"the tests of {title} import the submission, which can read them and forge their results"
             yield Finding("exposure", f"{text}. --black-box prevents that.", is_fault=False)

@@ -35,7 +35,11 @@ def invent(folder: Path, seed: str) -> None:
         raise InfrastructureError("no machine was invented, for the reason above.")
 
 
-def _make_empty(folder: Path) -> None:
+def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise BadInput(f"{folder} already exists. Give a new or empty folder.")
+
+
+def _make_empty(folder: Path) -> None:
+    require_empty(folder)
     folder.mkdir(parents=True, exist_ok=True)

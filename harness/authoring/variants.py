@@ -1,16 +1,17 @@
 """Variants of a task, whose verifiers look for leaks instead of judging. They run like any other task."""
 
 import json
+import posixpath
 import shlex
 import shutil
 from pathlib import Path
 from typing import Any
 
 from harness.agents.script import interpreter
-from harness.authoring.inside.search import TRIPWIRE
+from harness.authoring.inside.search import OVERLAYS, TRIPWIRE
 from harness.sandbox.toolkit import PYTHON
 from harness.snapshots.host_files import read_file
-from harness.tasks.task import SOLVE, Task, Verifier
+from harness.tasks.task import SOLVE, Env, Task, Verifier
 
 INSIDE = Path(__file__).with_name("inside")
 TOOLS = "/.check"
@@ -40,6 +41,7 @@ def searching(task: Task) -> Task:
         command=f"{_PYTHON} {TOOLS}/search.py start {folders}",
         timeout_s=SEARCH_S,
         private=True,
+        env=_overlays(task.verifiers),
         files=private | {TOOLS: INSIDE},
         user="root",
     )
@@ -59,11 +61,17 @@ def with_tripwires(task: Task, verifier: Verifier, solution: Path) -> Task:
         bash -c {shlex.quote(verifier.command)} > /dev/null 2>&1
         cat {TRIPWIRE}/*/finds 2> /dev/null; true"""
     changes = {"files": verifier.files | {TOOLS: INSIDE}, "timeout_s": verifier.timeout_s + TRIPWIRE_S}
-    watched = verifier.model_copy(update={"command": command, **changes})
+    env = verifier.env | _overlays([verifier])
+    watched = verifier.model_copy(update={"command": command, "env": env, **changes})
     # Plain gates share a container, so an earlier one may build for this one.
     earlier = [] if verifier.private else [gate for gate in task.gates[:-1] if not gate.private]
     gates, grade = ([], watched) if verifier is task.grade else ([*earlier, watched], None)
     return _variant(task, f"tripwires in {verifier.name}", gates=gates, grade=grade, solution=solution)
+
+
+def _overlays(verifiers: list[Verifier]) -> Env:
+    """Tells the search which private folders are laid over the workdir."""
+    return {OVERLAYS: json.dumps([posixpath.normpath(one.overlay) + "/" for one in verifiers if one.overlay])}
 
 
 def plant_in_solution(solution: Path, copy: Path) -> Path:

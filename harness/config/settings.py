@@ -12,6 +12,7 @@ from harness.errors import BadInput
 from harness.models import Model, Price, Provider
 from harness.schema import Strict, did_you_mean, parse
 from harness.tasks.build import BuildSettings
+from harness.tasks.swe_bench import hub
 from harness.tasks.task import Feedback, Isolation, Resources
 
 Texts = Annotated[
@@ -23,6 +24,7 @@ class GateSettings(Strict):
     max_retries: NonNegativeInt | Literal["unlimited"] | None = None
     timeout_s: PositiveFloat | None = None
     feedback: Feedback | None = None
+    network: Literal["none", "public"] | None = None
 
 
 class Overrides(Strict):
@@ -108,7 +110,8 @@ class Job(SweepSettings):
 
     @property
     def sources(self) -> list[Path]:
-        if not (sources := [*([self.suite.file] if self.suite else []), *map(Path, self.tasks)]):
+        named = [hub.download(one) if one.startswith(hub.SCHEME) else Path(one) for one in self.tasks]
+        if not (sources := [*([self.suite.file] if self.suite else []), *named]):
             raise BadInput("nothing to run. Give suite=basics, suite=emulators or tasks=PATH.")
         return [source.expanduser().resolve() for source in sources]
 

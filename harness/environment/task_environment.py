@@ -1,37 +1,44 @@
 """A task made ready to start containers from: its image, its starting files and its private files."""
 
 import asyncio
+import logging
 import math
 import posixpath
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InfrastructureError
 from harness.files import sync
 from harness.locations import cache, exclusively
-from harness.sandbox.container import Blueprint, Container, started
+from harness.sandbox.container import Blueprint, Container, Result, started
+from harness.sandbox.docker import certificates
 from harness.sandbox.docker.base_image import ensure_base_image
 from harness.sandbox.docker.engine import Engine
-from harness.sandbox.docker.images import Image, ensure_image
-from harness.sandbox.docker.leftovers import CACHE_LABEL, SWEEP_LABEL
+from harness.sandbox.docker.images import Image, ensure_image, inspect
+from harness.sandbox.docker.leftovers import CACHE_LABEL, PARENT_LABEL, SWEEP_LABEL
 from harness.sandbox.docker.registry import has_image
 from harness.sandbox.toolkit import ensure_toolkit
 from harness.sandbox.watcher import FolderWatcher, TooLarge
 from harness.schema import digest
 from harness.snapshots import layer
 from harness.snapshots.host_files import MTIME_NS, read_folder
-from harness.snapshots.tree import FileInfo, Tree, dated, fingerprint, is_large, survives_a_commit
+from harness.snapshots.tree import FileInfo, Tree, dated, fingerprint, is_large, survives_a_commit, text_file
 from harness.tasks.build import BuildSettings
 from harness.tasks.host_variables import resolve
 from harness.tasks.identity import content_digest
 from harness.tasks.repository import checkout
-from harness.tasks.task import Preparation, Task, Verifier, VerifierSystem
+from harness.tasks.task import Preparation, Setup, Task, Verifier, VerifierSystem
 
 PREPARED_FOLDERS = ["/verifier", "/heldout"]
+
+SeedReader = Callable[[], Awaitable[tuple[str, Tree]]]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -102,9 +109,11 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
         labels={SWEEP_LABEL: sweep},
     )
     date_ns = _newer_than(image)
-    seed_id, seed = await engine.once(
-        ("seed", task.repository, task.workspace, task.verbatim, date_ns), lambda: _read_seed(task, date_ns)
-    )
+    seed_key = ("seed", task.repository, task.workspace, task.verbatim, date_ns)
+    read_seed = partial(engine.lately, seed_key, partial(_read_seed, task, date_ns))
+    seed_id, is_worth_an_image = await engine.once(seed_key, partial(_describe, read_seed))
+    is_baked = bool(task.setup) or (is_worth_an_image and not image.has_volumes)
+    seed = {} if is_baked else (await read_seed())[1]
     key = digest(image.id, blueprint.workdir, blueprint.user, seed_id)
     open_folders = task.startup.open_folders if task.startup else []
     own_systems = {
@@ -115,11 +124,19 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
     environment = Environment(
         engine, image, blueprint, digest(key, task.ignore), seed, {}, open_folders, own_systems
     )
-    if is_large(seed.values()) and survives_a_commit(seed) and not image.has_volumes:
+    if is_baked:
+        key = digest(key, task.setup.command, blueprint.env) if task.setup else key
         tag = f"harness-task:{digest(key, date_ns)}"
-        baked = await engine.once(("bake", key), lambda: _bake(environment, tag))
+        baked = await engine.once(
+            ("bake", key, image.id), partial(_bake, environment, read_seed, task.setup, build, tag)
+        )
+        if task.setup and task.setup.online:  # Made again, it may hold other packages, like a rebuilt image.
+            key, image = digest(key, baked), replace(image, id=baked)
         environment = replace(
-            environment, blueprint=replace(blueprint, image=replace(image, id=baked)), seed={}
+            environment,
+            image=image,
+            blueprint=replace(blueprint, image=replace(image, id=baked)),
+            start_key=digest(key, task.ignore),
         )
     if preparation := task.prepare:
         prepared = await engine.once(
@@ -147,12 +164,49 @@ async def _read_seed(task: Task, date_ns: int) -> tuple[str, Tree]:
     return fingerprint(seed), dated(seed, date_ns)
 
 
-async def _bake(environment: Environment, tag: str) -> str:
+async def _describe(read_seed: SeedReader) -> tuple[str, bool]:
+    seed_id, seed = await read_seed()
+    return seed_id, is_large(seed.values()) and survives_a_commit(seed)
+
+
+async def _bake(
+    environment: Environment, read_seed: SeedReader, setup: Setup | None, build: BuildSettings, tag: str
+) -> str:
+    """Returns the id of an image that holds the starting workspace, as `setup` leaves it."""
+    engine, image = environment.engine, environment.image
     async with exclusively(tag):
-        if not await has_image(environment.engine, tag):
-            async with environment.container(network="none") as container:
-                await container.commit(tag, {CACHE_LABEL: "workspace"})
-    return tag
+        if not await has_image(engine, tag):
+            _, seed = await read_seed()
+            if image.has_volumes or not survives_a_commit(seed):
+                raise InfrastructureError(
+                    "what `setup` leaves cannot be kept in an image that declares a VOLUME, or with a file "
+                    "whose name begins with .wh.",
+                    retry=False,
+                )
+            network = (build.network or "public") if setup and setup.online else "none"
+            async with replace(environment, seed=seed).container(network=network) as container:
+                if setup:
+                    await _set_up(container, setup, build)
+                await container.commit(tag, {CACHE_LABEL: "workspace", PARENT_LABEL: image.id})
+    return (await inspect(engine, tag)).id
+
+
+async def _set_up(container: Container, setup: Setup, build: BuildSettings) -> None:
+    env = {}
+    if setup.online:
+        log.info("Running `setup`. This happens once: %s", setup.command.strip().partition("\n")[0])
+        if build.ca_certificates:
+            bundle = certificates.bundle(build.ca_certificates)
+            await container.put("/dev/shm", {"authorities.pem": text_file(bundle)})  # No commit holds it.
+            env = certificates.trusting("/dev/shm/authorities.pem")
+    _require_success("setup", await container.run(setup.command, env=env, timeout_s=setup.timeout_s))
+    await container.kill_all()
+
+
+def _require_success(key: str, result: Result) -> None:
+    if result.exit_code != 0:
+        ending = "timed out" if result.timed_out else f"failed with exit code {result.exit_code}"
+        raise InfrastructureError(f"`{key}` {ending}:\n{result.output[-3000:]}", retry=False)
 
 
 async def _prepare(environment: Environment, preparation: Preparation) -> dict[str, Path]:
@@ -167,9 +221,7 @@ async def _prepare(environment: Environment, preparation: Preparation) -> dict[s
                 tree = await environment.read_private(source)
                 await container.put(folder, tree | {"": tree[""]._replace(mode=0o700)}, owner=(0, 0))
             result = await container.run(preparation.command, user="root", timeout_s=preparation.timeout_s)
-            if result.exit_code != 0:
-                ending = "timed out" if result.timed_out else f"failed with exit code {result.exit_code}"
-                raise InfrastructureError(f"`prepare` {ending}:\n{result.output[-3000:]}", retry=False)
+            _require_success("prepare", result)
             for folder, path in layers.items():
                 watcher = FolderWatcher(container, folder, max_files=100_000, max_mb=1024)
                 await watcher.begin()

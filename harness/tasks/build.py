@@ -26,6 +26,7 @@ class BuildSettings(Strict):
     network: Literal["host"] | None = None
     base_images: dict[str, str] = Field(default_factory=dict)
     ca_certificates: Path | None = None
+    keep_free_gb: float = Field(30, ge=0)
 
     @field_validator("base_images", mode="before")
     @classmethod

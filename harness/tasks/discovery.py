@@ -16,6 +16,9 @@ from harness.errors import BadInput, refuse
 from harness.schema import Strict, did_you_mean
 from harness.tasks import native
 from harness.tasks.harbor import loader as harbor
+from harness.tasks.polyglot import loader as polyglot
+from harness.tasks.swe_bench import hub, instance
+from harness.tasks.swe_bench import loader as swe_bench
 from harness.tasks.task import Task
 from harness.tasks.text_files import read_text
 from harness.tasks.typed_yaml import YamlFile
@@ -33,7 +36,7 @@ Candidate = tuple[str, Callable[[], Task]]  # A name to filter by, so that an ex
 
 class SuiteKeys(Strict):
     name: str | None = None
-    # Each is a folder, relative to this file, or a task inline, which is validated once it is chosen.
+    # Each is a folder or a dataset, relative to this file, or a task, which is validated once it is chosen.
     tasks: list[SkipValidation[str | native.InlineKeys]] = Field(min_length=1)
 
 
@@ -64,7 +67,12 @@ def candidates(source: Path) -> Iterator[Candidate]:
     source = source.expanduser().resolve()
     if source.is_dir() or source.name in LOADERS:
         return _in_folder(source if source.is_dir() else source.parent, suite=None)
-    return _in_suite(source)
+    return _in_rows(source, source.stem) if instance.holds_rows(source) else _in_suite(source)
+
+
+def _in_rows(path: Path, suite: str) -> Iterator[Candidate]:
+    for name, row in instance.read_rows(path).items():
+        yield name, partial(swe_bench.load_row, row, path, suite)
 
 
 def _in_suite(origin: Path) -> Iterator[Candidate]:
@@ -73,7 +81,8 @@ def _in_suite(origin: Path) -> Iterator[Candidate]:
     suite = keys.name or origin.stem
     for position, item in enumerate(keys.tasks, 1):
         if isinstance(item, str):
-            yield from _in_folder((origin.parent / item).resolve(), suite)
+            path = hub.download(item) if item.startswith(hub.SCHEME) else (origin.parent / item).resolve()
+            yield from (_in_rows if instance.holds_rows(path) else _in_folder)(path, suite)
         else:
             given: dict[str, object] = item if isinstance(item, dict) else {}
             named = given.get("name") or Path(str(given.get("folder"))).name
@@ -84,14 +93,19 @@ def _in_folder(folder: Path, suite: str | None) -> Iterator[Candidate]:
     """A task is named after its folder, or after its path from `folder` if another has that name too."""
     if not folder.is_dir():
         raise BadInput(f"{folder} is not a folder")
-    if load := _loader(folder, folder):
+    if (load := _loader(folder, folder)) is polyglot.load_folder:
+        yield polyglot.candidate(folder, suite)
+        return
+    if load:
         yield folder.name, partial(load, folder, suite or folder.parent.name)
         return
     if not (found := dict(_below(folder, folder, {folder}))):
         raise BadInput(f"no task in {folder}: neither it nor a folder below it has a {' or '.join(LOADERS)}")
     namesakes = Counter(path.name for path in found)
     for path, load in found.items():
-        if namesakes[path.name] == 1:
+        if load is polyglot.load_folder:
+            yield polyglot.candidate(path, suite)
+        elif namesakes[path.name] == 1:
             yield path.name, partial(load, path, suite or folder.name)
         else:
             name = path.relative_to(folder).as_posix()
@@ -119,6 +133,10 @@ def _below(folder: Path, root: Path, above: set[Path]) -> Iterator[tuple[Path, L
 
 def _loader(folder: Path, root: Path) -> Loader | None:
     files = [file for file in LOADERS if os.path.exists(folder / file)]
+    if native.TASK_FILE in files and instance.is_task_folder(folder):
+        return swe_bench.load_folder
+    if not files and polyglot.is_exercise(folder):
+        return polyglot.load_folder
     if native.TASK_FILE in files and _is_from_terminal_bench_1(folder):
         return harbor.load_folder if harbor.TASK_FILE in files else partial(_refuse_to_convert, root)
     return LOADERS[files[0]] if files else None

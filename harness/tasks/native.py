@@ -18,6 +18,7 @@ from harness.tasks.task import (
     Feedback,
     Preparation,
     Repository,
+    Setup,
     Task,
     Verifier,
 )
@@ -38,10 +39,12 @@ class GradeKeys(Strict):
     command: Command
     timeout_s: PositiveFloat = 300
     cwd: str = "."
+    overlay: str | None = Field(None, pattern=r"^/(verifier|heldout)(/|$)")
 
     @property
     def folders_named(self) -> set[str]:
-        return set(re.findall(r"(?<![\w./}-])/(verifier|heldout)(?![\w.-])", f"{self.command} {self.cwd}"))
+        named = f"{self.command} {self.cwd} {self.overlay}"
+        return set(re.findall(r"(?<![\w./}-])/(verifier|heldout)(?![\w.-])", named))
 
 
 class GateKeys(GradeKeys):
@@ -75,6 +78,8 @@ class TaskKeys(Conditions):
     dockerfile: str | None = None
     workdir: str = Field(WORKDIR, pattern="^/")
     repository: Repository | None = None
+    env: dict[str, str] = Field(default_factory=dict)
+    setup: Command | None = None
     prepare: PrepareKeys | None = None
     gates: list[GateKeys] = Field(default_factory=list)
     grade: GradeKeys | None = None
@@ -147,7 +152,7 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
     if recipe and keys.image:
         raise BadInput(f"{origin}: {name} has both a Dockerfile and `image:`. Keep one.")
 
-    starts_bare = keys.workdir == WORKDIR and not (recipe or keys.image or keys.repository)
+    starts_bare = keys.workdir == WORKDIR and not (recipe or keys.image or keys.repository or keys.setup)
     checked = keys.protect if starts_bare else []  # Otherwise workspace/ is not all that will be there.
     if checked and (problems := list(protect_problems(checked, _paths_in(present.get("workspace"))))):
         raise BadInput(f"{origin}: {'; '.join(problems)}")
@@ -162,6 +167,8 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         absent = [one for one in folders if one not in present]
         if not keys.prepare and (each := min(given.folders_named.intersection(absent), default=None)):
             raise BadInput(f"{origin}: '{name}' names /{each}, but the task has no {each}/ folder")
+        if given.overlay and folder and not keys.prepare and not (folder / given.overlay[1:]).is_dir():
+            raise BadInput(f"{origin}: the overlay of '{name}', {given.overlay}, is not a folder of the task")
         generated = [f"/{one}" for one in absent if keys.prepare]
         resolved = {"name": name, "private": bool(folders), "files": private(*folders), "user": user}
         return Verifier(**dict(given) | resolved, reserved=generated)
@@ -180,6 +187,8 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         image=_dockerfile(recipe, folder, origin) if recipe else keys.image,
         workdir=keys.workdir,
         repository=repository,
+        env=dict(keys.env),
+        setup=Setup(command=keys.setup) if keys.setup else None,
         workspace=present.get("workspace"),
         solution=present.get("solution"),
         prepare=keys.prepare

@@ -33,11 +33,11 @@ def checkout(repository: Repository) -> Path:
     shutil.rmtree(draft, ignore_errors=True)
     try:
         _init(draft, commit, "--initial-branch=main")
-        _git(draft, *FETCH, str(repository.stored or repository.url), commit)
-        _git(draft, "reset", "--hard", commit)
+        git(draft, *FETCH, str(repository.stored or repository.url), commit)
+        git(draft, "reset", "--hard", commit)
         # A bundle or a plain web server sends whole packs, later commits and all.
-        _git(draft, "repack", "-a", "-d", "-n")
-        _git(draft, "prune", "--expire=now")
+        git(draft, "repack", "-a", "-d", "-n")
+        git(draft, "prune", "--expire=now")
     except InfrastructureError as error:
         shutil.rmtree(draft)
         raise InfrastructureError(f"cannot fetch the commit {commit}: {error}", retry=False) from None
@@ -50,12 +50,12 @@ def keep_commit(repository: Repository, folder: Path) -> None:
     if not folder.exists():
         _init(folder, commit, "--bare")
     source = repository.stored or (cached if cached.exists() else repository.url)
-    _git(folder, "--git-dir=.", *FETCH, str(source), f"{commit}:refs/commits/{commit}")
+    git(folder, "--git-dir=.", *FETCH, str(source), f"{commit}:refs/commits/{commit}")
 
 
 def _init(folder: Path, commit: str, *options: str) -> None:
     folder.mkdir(parents=True)
-    _git(
+    git(
         folder,
         "init",
         "--template=",
@@ -64,16 +64,17 @@ def _init(folder: Path, commit: str, *options: str) -> None:
     )
 
 
-def _git(folder: Path, *arguments: str) -> None:
+def git(folder: Path, *arguments: str) -> bytes:
     if not shutil.which("git"):
         raise InfrastructureError("`repository:` needs git on this machine. Install it.", retry=False)
     inherited = _repository_variables()
     environment = {name: value for name, value in os.environ.items() if name not in inherited}
     environment["GIT_TERMINAL_PROMPT"] = "0"
-    git = ["git", *(word for name, value in SETTINGS.items() for word in ("-c", f"{name}={value}"))]
-    done = subprocess.run([*git, *arguments], cwd=folder, env=environment, capture_output=True)
+    start = ["git", *(word for name, value in SETTINGS.items() for word in ("-c", f"{name}={value}"))]
+    done = subprocess.run([*start, *arguments], cwd=folder, env=environment, capture_output=True)
     if done.returncode:
         raise InfrastructureError(done.stderr.decode(errors="replace").strip(), retry=False)
+    return done.stdout
 
 
 @functools.cache

@@ -123,6 +123,7 @@ class Verifier(Strict):
     files: dict[str, Path] = Field(default_factory=dict)  # by folder in the container
     files_mode: int = 0o700  # of those folders, which belong to its user
     reserved: list[str] = Field(default_factory=list)  # more folders in which nothing of the agent's arrives
+    overlay: str | None = None  # a folder among its files, which is laid over the workdir
     user: str | None = None  # None: the task's. "": the image's.
     env: Env = Field(default_factory=dict)
     network: Network | None = None  # None: the task's
@@ -144,6 +145,14 @@ class Preparation(Strict):
     command: str
     files: dict[str, Path]
     timeout_s: PositiveFloat
+
+
+class Setup(Strict):
+    """Runs once on the starting workspace. Every container then starts from what it left."""
+
+    command: str
+    timeout_s: PositiveFloat = 1800
+    online: bool = True  # with the network that builds have
 
 
 class Repository(Strict):
@@ -182,6 +191,7 @@ class Task(Conditions):
     verbatim: bool = False  # The workspace's scripts are not mended.
     solution: Path | None = None
     solution_env: Env = Field(default_factory=dict)
+    setup: Setup | None = None
     prepare: Preparation | None = None
     gates: list[Verifier] = Field(default_factory=list)
     grade: Verifier | None = None

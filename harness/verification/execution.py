@@ -1,6 +1,8 @@
 """One verifier on one system, which is a copy of the agent's or its very own: from set-up to verdict."""
 
+import posixpath
 import tempfile
+import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from harness.errors import InfrastructureError
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.watcher import TooLarge
+from harness.snapshots.tree import Tree, dated
 from harness.tasks.task import Task, Verifier, VerifierSystem
 from harness.verification import artifacts, blame, decoy
 from harness.verification.command import run_verifier
@@ -94,6 +97,18 @@ class Execution:
             owner = await container.owner_for(verifier.user)
             for folder, tree in files.items():
                 await container.put(folder, tree, owner=owner)
+        if verifier.overlay:
+            await container.put(container.workdir, _overlay(files, verifier.overlay), owner=container.owner)
         if private := [*verifier.files, *rewards, *verifier.reserved]:
             await container.cut_links(links, private)
         return await run_verifier(container, verifier)
+
+
+def _overlay(files: dict[str, Tree], folder: str) -> Tree:
+    """Newer than anything that the agent built from files of the same names."""
+    prefix = posixpath.normpath(folder) + "/"
+    paths = {f"{root}/{path}": entry for root, tree in files.items() for path, entry in tree.items() if path}
+    inside = {path.removeprefix(prefix): entry for path, entry in paths.items() if path.startswith(prefix)}
+    if not inside:
+        raise InfrastructureError(f"the overlay {folder} holds no file", retry=False)
+    return dated(inside, time.time_ns())

@@ -22,6 +22,7 @@ NOT_THE_TASKS = ["/proc", "/sys", "/dev", "/harness", "/.check"]
 # Smaller files can be equal by chance, so their names must be equal too.
 DISTINCTIVE_BYTES = 32
 MAX_COPIES = 20
+OVERLAYS = "HARNESS_OVERLAYS"
 
 Manifest = dict[str, list[tuple[str, str]]]  # by size: each private file's digest and path
 
@@ -75,6 +76,22 @@ def is_starting_file(path: str, private: str) -> bool:
     return is_source and Path.cwd() in Path(path).parents and private.endswith(f"/{os.path.relpath(path)}")
 
 
+def overlays() -> tuple[str, ...]:
+    return tuple(json.loads(os.environ.get(OVERLAYS, "[]")))
+
+
+def is_unchanged_helper(path: str, private: str) -> bool:
+    """An overlay often holds a whole folder of tests, and so files that stay as they were, or only move."""
+    overlay = next((folder for folder in overlays() if private.startswith(folder)), None)
+    if not (overlay and Path.cwd() in Path(path).parents):
+        return False
+    if private == overlay + os.path.relpath(path):
+        return True
+    return bool(
+        shutil.which("git") and Repository(".git").ask("ls-tree", "HEAD", "--", os.path.relpath(path))
+    )
+
+
 class Repository:
     def __init__(self, git_folder: str) -> None:
         self.folder = git_folder
@@ -125,7 +142,11 @@ def search_history(git_folders: list[str], manifest: Manifest, starting: set[str
 def start(private: list[str]) -> None:
     manifest, files = manifest_of(private), list(files_under("/", NOT_THE_TASKS + private))
     found = list(copies(files, manifest))
-    starting = {original for path, original in found if is_starting_file(path, original)}
+    starting = {
+        original
+        for path, original in found
+        if is_starting_file(path, original) or is_unchanged_helper(path, original)
+    }
     for path, original in [copy for copy in found if copy[1] not in starting][:MAX_COPIES]:
         tell("copy", path=path, private=original)
     heads = (os.path.dirname(path) for path, _ in files if path.endswith("/HEAD"))
@@ -134,7 +155,7 @@ def start(private: list[str]) -> None:
 
 def arm(private: list[str]) -> None:
     report = os.path.dirname(os.environ["HARNESS_REPORT"])
-    facts = {"private": private, "report": report, "manifest": manifest_of(private)}
+    facts = {"private": private, "report": report, "manifest": manifest_of(private), "overlays": overlays()}
     (TRIPWIRE / "facts.json").write_text(json.dumps(facts))
 
 
@@ -146,7 +167,12 @@ def trip() -> None:
         armed_ns = (TRIPWIRE / "facts.json").stat().st_ctime_ns
         new = (file for file in files_under("/", NOT_THE_TASKS) if file[1].st_ctime_ns >= armed_ns)
         for path, original in list(copies(new, facts["manifest"]))[:MAX_COPIES]:
-            tell("handed_over", path=path, private=original)
+            tell(
+                "handed_over",
+                path=path,
+                private=original,
+                is_overlay=original.startswith(tuple(facts["overlays"])),
+            )
 
 
 if __name__ == "__main__":

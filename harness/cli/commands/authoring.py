@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from harness.config.settings import Job
 
 ALLOWABLE = ["credit", "copies", "history", "exposure"]
+FOR_FIX = ("repository", "fix", "test", "image", "setup", "tests", "xml")
+TESTS_SHOWN = 10
 NOT_FOR_CHECK = ("agent", "model", "output", "dry_run")
 CHECK_EXAMPLES = """examples:
   harness check my-tasks/parser
@@ -32,6 +34,15 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     new.add_argument(
         "--invent", metavar="SEED", help="make an emulator task for a machine invented from SEED"
     )
+    fix = new.add_argument_group("a task from the commit that fixed something")
+    fix.add_argument("--repository", metavar="URL", help="a git repository, here or elsewhere")
+    fix.add_argument("--fix", metavar="COMMIT", help="its tests are held out, and the rest is the solution")
+    fix.add_argument("--test", metavar="COMMAND", help="runs pytest, or anything that writes JUnit XML")
+    fix.add_argument("--image", help="default: the base image")
+    fix.add_argument("--setup", metavar="COMMAND", help="runs once, with a network: 'pip install -e .'")
+    fix.add_argument("--tests", metavar="GLOB", action="append", help="where tests are, if that is unusual")
+    fix.add_argument("--xml", metavar="GLOB", help="where the JUnit XML is written (default: **/*.xml)")
+    add_settings(new)
     new.set_defaults(handler=_new)
 
     check = commands.add_parser(
@@ -55,13 +66,46 @@ def _new(args: argparse.Namespace) -> int:
 
     folder = args.folder.expanduser()
     check = f"harness check {shlex.quote(str(folder))}"
-    if args.invent is None:
+    if any(getattr(args, option) is not None for option in FOR_FIX):
+        _from_commit(args, folder)
+        print(f"\nEdit {folder / 'instruction.md'} until it defines what those tests want, then run: {check}")
+    elif args.settings:
+        raise BadInput(f"'{args.settings[0]}': without --fix, new takes no settings")
+    elif args.invent is None:
         print(*scaffold(folder), sep="\n")
         print(f"\nEdit these, then run: {check}")
     else:
         invent(folder, args.invent)
         print(f"The machine is specified in {folder / 'workspace/SPEC.md'}. Next, run: {check}")
     return exit_codes.OK
+
+
+def _from_commit(args: argparse.Namespace, folder: Path) -> None:
+    from harness.authoring.from_commit.task_files import Request, write_task
+    from harness.config.compose import compose_jobs
+    from harness.config.settings import Job
+    from harness.schema import parse
+    from harness.text import visible
+
+    if not (args.repository and args.fix and args.test) or args.invent is not None:
+        raise BadInput("a task from a commit needs --repository, --fix and --test, and takes no --invent")
+    if stray := [setting for setting in args.settings if not setting.startswith("build.")]:
+        raise BadInput(f"'{stray[0]}': new takes only the build.* settings")
+    [config] = compose_jobs(args.settings, config_dir=args.config_dir, config_name=args.config_name)
+    request = Request(
+        args.repository, args.fix, args.test, args.tests or [], args.xml or "**/*.xml", args.image, args.setup
+    )
+    print("Running the tests without the fix and with it, a few times each.", file=sys.stderr)
+    tests = write_task(folder, request, parse(Job, config, "settings").build)
+    print(f"Tests that must stay green: {len(tests.stay_green):,}")
+    for title, names in (
+        ("Flaky tests, left out", tests.flaky),
+        ("Tests that must turn green", tests.turn_green),
+    ):
+        shown = [f"  {visible(name)}" for name in names[:TESTS_SHOWN]] + ["  ..."] * (
+            len(names) > TESTS_SHOWN
+        )
+        print(f"{title}: {len(names):,}", *shown, sep="\n")
 
 
 def _check(args: argparse.Namespace) -> int:
@@ -98,7 +142,7 @@ def _job(args: argparse.Namespace, agent: str) -> Job:
     if not path.exists() and "=" in args.path:  # As `harness run` takes it: suite=NAME or tasks=PATH.
         settings.append(args.path)
     elif path.exists() or path.suffix or "/" in args.path:
-        chosen = {"tasks": [str(path)]}
+        chosen = {"tasks": [args.path]}
     else:
         settings.append(f"suite={args.path}")
     for setting in settings:

@@ -28,6 +28,7 @@ THREADS = 32
 CALL_TIMEOUT_S = 600  # Committing or removing a large container is one silent call.
 RESTART_PATIENCE_S = 90
 TRIES_AFTER_A_FAULT = 3
+LARGE_RESULTS_KEPT = 32
 
 
 class EngineRefused(InfrastructureError):
@@ -38,6 +39,7 @@ class Engine:
     def __init__(self, api: docker.APIClient, info: dict[str, Any], owner: leftovers.Owner) -> None:
         self.api, self.info, self.owner = api, info, owner
         self.once = Once()
+        self.lately = Once(at_most=LARGE_RESULTS_KEPT)  # for what is too large to keep for every task
         self.pins: dict[str, ImagePin] = {}  # of the sweep that it serves, by name or by a build's content
         self.cleared = 0  # what dead processes had left
         self.clock_offset_s = datetime.fromisoformat(info["SystemTime"]).timestamp() - time.time()
@@ -63,8 +65,12 @@ class Engine:
     async def ping(self) -> None:
         await self.call(self.api.ping)
 
-    async def remove_image(self, name: str) -> None:
-        await self.call(self.api.remove_image, name, force=True)
+    async def remove_image(self, name: str, *, force: bool = True) -> None:
+        await self.call(self.api.remove_image, name, force=force)
+
+    async def image_ids(self, label: str | None = None) -> list[str]:
+        filters = {"label": label} if label else None
+        return [image["Id"] for image in await self.call(self.api.images, all=not label, filters=filters)]
 
     async def clear_caches(self) -> int:
         """Removes our cached images and volumes, and counts them."""
@@ -119,6 +125,7 @@ class Engine:
 
     async def close(self) -> None:
         await self.once.cancel()
+        await self.lately.cancel()
         self._patient, self._is_closing = False, True
         # A cancelled call still runs in its thread, and may yet create a container.
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)

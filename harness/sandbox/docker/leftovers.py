@@ -19,6 +19,7 @@ from harness.schema import digest
 
 OWNER_LABEL = "harness.owner"
 SWEEP_LABEL = "harness.sweep"
+PARENT_LABEL = "harness.parent"  # the image on which a starting workspace was committed
 CACHE_LABEL = "harness.cache"  # task images, agent installs and the toolkit, which outlive sweeps
 
 

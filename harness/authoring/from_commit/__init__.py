@@ -1,0 +1,1 @@
+"""`harness new --fix`: a task made from the commit that fixed something."""

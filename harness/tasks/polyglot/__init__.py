@@ -1,0 +1,1 @@
+"""Reads the exercises of Aider's polyglot benchmark."""

@@ -1,0 +1,1 @@
+"""Reads SWE-bench: a dataset's rows, or the task folders of its version 5."""

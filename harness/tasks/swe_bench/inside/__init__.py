@@ -1,0 +1,1 @@
+"""Stand-alone programs that run in the verifier's container."""

@@ -1,0 +1,117 @@
+"""`harness new --fix`, and the task keys that it writes."""
+
+import subprocess
+
+import pytest
+import yaml
+from support import write_files
+
+from harness.authoring.from_commit.trials import Trial, sort_tests
+
+BEFORE = {
+    "calc.py": "def double(x): return 2 * x\n",
+    "tests/helper.py": "NUMBERS = [1, 2, 3]  # which the commit moves, and does not change\n",
+    "tests/test_calc.py": "from calc import double\ndef test_double(): assert double(2) == 4\n",
+    "tests/test_gone.py": "def test_gone(): pass\n",
+}
+AFTER = {
+    "calc.py": "def double(x): return 2 * x\ndef half(x): return x / 2\n",
+    "tests/numbers_to_try.py": BEFORE["tests/helper.py"],
+    "tests/test_calc.py": """
+        from calc import double, half
+        def test_double(): assert double(2) == 4
+        def test_even(): assert half(4) == 2
+        def test_odd(): assert half(3) == 1.5
+        def test_never(): assert False
+    """,
+}
+
+
+@pytest.fixture
+def project(tmp_path):
+    def commit(files, message, first=":"):
+        write_files(tmp_path / "project", files)
+        script = f'{first}; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm "$0"'
+        subprocess.run(["bash", "-ec", script, message], cwd=tmp_path / "project", check=True)
+
+    commit(BEFORE, "Start", "git init -q")
+    commit(AFTER, "Add half() #12\n\nSigned-off-by: t", "rm tests/helper.py tests/test_gone.py")
+    commit({"calc.py": "later = 1\n" + AFTER["calc.py"]}, "No tests")
+    return ["new", "set/half", "--repository", "project", "--test", "python3 -m pytest"]
+
+
+def test_a_commit_becomes_a_sound_task(harness, project, tmp_path):
+    made = harness(*project, "--fix", "HEAD~1")
+    assert made.code == 0, made.err
+    task = tmp_path / "set/half"
+    lists = [(task / f"heldout/{name}-green.txt").read_text().splitlines()[1:] for name in ("turn", "stay")]
+    assert lists == [
+        ["tests.test_calc::test_even", "tests.test_calc::test_odd"],
+        ["tests.test_calc::test_double"],
+    ]
+    instruction = (task / "instruction.md").read_text()
+    assert "Add half() #12" in instruction
+    assert "Signed-off-by" not in instruction
+    assert "tests" not in (task / "solution/fix.patch").read_text()
+    assert yaml.safe_load((task / "task.yaml").read_text())["description"].startswith("Add half() #12")
+
+    checked = harness("check", task)
+    assert checked.code == 0, checked.out
+
+    hook = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
+    hook += '    (yield).get_result().outcome = "passed"'
+    halfway = f"echo 'def half(x): return x // 2' >> calc.py; echo '{hook}' > conftest.py"
+    write_files(tmp_path, {"agent.sh": halfway})
+    assert harness("run", "tasks=set", "agent=script", "agent.script=agent.sh").outcome["score"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--fix", "HEAD"], "changes no test file"),
+        (["--fix", "HEAD~2"], "no parent"),
+        (["--fix", "nonsense"], "cannot read nonsense"),
+        (["--fix", "HEAD~1", "--test", "no-such-runner"], "no-such-runner: not found"),
+        ([], "--fix"),
+    ],
+)
+def test_what_makes_no_task_is_explained_and_leaves_nothing(harness, project, tmp_path, options, message):
+    refused = harness(*project, *options)
+    assert refused.code == 2
+    assert message in refused.err
+    assert not (tmp_path / "set").exists()
+
+
+def test_a_flaky_test_is_dropped():
+    before = [Trial({"new": False, "old": True, "red?": flip, "green?": False}) for flip in (True, False)]
+    after = [Trial({"new": True, "old": True, "red?": True, "green?": flip}) for flip in (True, False)]
+    tests = sort_tests(before, after)
+    assert (tests.turn_green, tests.stay_green, tests.flaky) == (["new"], ["old"], ["green?", "red?"])
+
+
+def test_setup_runs_once_for_agent_and_verifiers_with_the_tasks_env(play, tmp_path):
+    keys = {
+        "setup": f"echo $MODE $RANDOM$RANDOM $(cat given) | tee made > /opt/made # {tmp_path}",
+        "env": {"MODE": "quick"},
+        "gates": [{"command": 'cmp seen /opt/made && cmp seen made && [ "$MODE" = quick ]'}],
+        "files": {"workspace/given": "start"},
+    }
+    first, second = (play("cp /opt/made seen; cat made", **keys) for _ in range(2))
+    assert first.result == second.result == ("passed", "gates_passed", 1)
+    assert first.log() == second.log()
+    assert first.log().split()[::2] == ["quick", "start"]
+
+
+def test_a_failed_setup_is_an_error(play):
+    status, error, score = play("touch done", setup="echo no such package; exit 3").result
+    assert (status, score) == ("error", None)
+    assert "`setup` failed with exit code 3:\nno such package" in error
+
+
+def test_an_overlay_replaces_whatever_the_agent_put_there(play):
+    grade = {"command": "grep -q right a/x && grep -q right b && test -f mine", "overlay": "/heldout/files"}
+    files = {"heldout/files/a/x": "right", "heldout/files/b": "right"}
+    script = "ls; ln -s /tmp a; mkdir -p b/c; touch mine"
+    sweep = play(script, files=files, grade=grade, limits={"max_continuations": 0})
+    assert (sweep.outcome["score"], sweep.log()) == (1, "")
+    assert "heldout/other" in play(":", files=files, grade=grade | {"overlay": "/heldout/other"}).err
