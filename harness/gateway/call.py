@@ -83,7 +83,10 @@ class Call:
             self.wake.clear()
             self._failures.waited_s += clock.now() - began
             self._check_wanted(self)
-            pause_s = self._blame.pause_s(Failures(waited_s=self._failures.waited_s))  # for others' faults
+            # Another call may have been asked to wait meanwhile.
+            pause_s = self._upstream.pause_s and self._blame.pause_s(
+                Failures(waited_s=self._failures.waited_s)
+            )
 
     async def _ask(self) -> Attempt:
         """A stall looks the same as deep thought. So silence starts a second attempt, and the first stays."""

@@ -77,7 +77,7 @@ async def test_a_refused_key_is_an_error_that_does_not_show_the_key(rig, protoco
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 413, 422])
 async def test_what_the_agents_request_provokes_goes_back_to_it_without_the_key(rig, protocol, status):
     run = rig.open(
-        {"turns": [{"status": status, "text": "I do not like this request"}]}, provider={"patience_s": 0.2}
+        {"turns": [{"status": status, "text": "I do not like this request"}]}, provider={"patience_s": 0.05}
     )
     answer = await run.post(protocol)
     await run.session.end_round()

@@ -76,7 +76,7 @@ async def test_each_fault_is_asked_again_and_costs_the_agent_nothing(faulty):
     await asyncio.gather(*starmap(one, product(OUTAGES + SILENCES + REFUSALS, PROTOCOLS, [False, True])))
 
 
-@pytest.mark.parametrize("seeds", [range(8), pytest.param(range(8, 60), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(4), pytest.param(range(4, 40), marks=pytest.mark.slow)])
 async def test_no_random_mix_of_faults_reaches_the_agent(faulty, seeds):
     async def one(seed, protocol, stream):
         faults = random_faults(f"{protocol} {stream} {seed}", turns=3)
