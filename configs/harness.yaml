@@ -53,6 +53,7 @@ resources:
   gpus: null
 isolation: null # workspace or filesystem
 reward_key: null # which reward counts, where a verifier gives several
+timeout_multiplier: 1 # scales each task's own time limits: the agent's, the verifiers' and the builds'
 
 max_sweep_cost_usd: null # for all runs together
 prove: true # false: spend on a task without first seeing its own solution pass here

@@ -35,6 +35,7 @@ class Overrides(Strict):
     resources: dict[str, Any] = Field(default_factory=dict)
     isolation: Isolation | None = None
     reward_key: str | None = None
+    timeout_multiplier: PositiveFloat = 1
 
     @classmethod
     def given(cls, values: dict[str, Any]) -> "Overrides":
@@ -50,6 +51,8 @@ class Overrides(Strict):
             typed = parse(schema, present, group).model_dump(exclude_unset=True)
             checked[group] = {key: None if value == "unlimited" else value for key, value in typed.items()}
         single = {name: values.get(name) for name in ("isolation", "reward_key")}
+        if (multiplier := values.get("timeout_multiplier")) is not None:
+            single["timeout_multiplier"] = multiplier
         return parse(cls, single | checked, "settings")
 
 
@@ -105,6 +108,7 @@ class Job(SweepSettings):
     resources: Any
     isolation: Any
     reward_key: Any
+    timeout_multiplier: float | None
     output: Path | None
     dry_run: bool
 

@@ -1,6 +1,7 @@
 """The agent's container through a run: started or restored, frozen between rounds, and revived if it dies."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -9,6 +10,7 @@ from typing import TypeVar
 
 from harness.agents.protocol import Agent
 from harness.environment.checkpoints import Checkpoints
+from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot, load_snapshot
 from harness.environment.startup import start_up
 from harness.environment.task_environment import Environment
@@ -18,7 +20,8 @@ from harness.records.layout import RunFolder
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.docker.engine import EngineRefused
-from harness.tasks.task import Task
+from harness.snapshots.tree import text_file
+from harness.tasks.task import AGENT_LOGS, Task
 
 ANSWER_S = 15  # for a supervisor to act on a signal request, after which the engine stops the container
 RESTART_S, SNAPSHOT_S = 120, 1800
@@ -50,6 +53,15 @@ class AgentContainer:
         """Returns what went wrong, if anything did."""
         self._is_up = True
         return await start_up(self.container, self._task.startup)
+
+    async def require_start_up(self) -> None:
+        if problem := await self.start_up():
+            raise InfrastructureError(problem)
+
+    async def leave_logs(self, logs: dict[str, bytes]) -> None:
+        files = {name: text_file(data, mtime_ns=time.time_ns()) for name, data in logs.items()}
+        with suppress(BrokenFromInside):  # The agent has made that impossible.
+            await self.container.put(AGENT_LOGS, files, owner=self.container.owner)
 
     async def thaw(self) -> None:
         await self._unpause()
@@ -152,27 +164,24 @@ class AgentContainer:
 
 @asynccontextmanager
 async def open_agent_container(
-    environment: Environment,
-    task: Task,
-    agent: Agent,
-    folder: RunFolder,
-    last: Worked | None,
-    *,
-    may_be_lent: bool,
+    sidecars: Sidecars, task: Task, agent: Agent, folder: RunFolder, last: Worked | None, *, may_be_lent: bool
 ) -> AsyncIterator[AgentContainer]:
     """As the `last` saved round left it."""
+    environment = sidecars.environment
     volumes = await agent.volumes(environment.engine)
+    await sidecars.open()
     async with environment.container(
-        volumes=volumes, may_go_public=may_be_lent and task.verifiers_go_online
+        volumes=volumes, networks=sidecars.mains_names, may_go_public=may_be_lent and task.verifiers_go_online
     ) as container:
         own = AgentContainer(environment, container, task)
         await own.checkpoints.begin(folder.sweep, environment.start_key)
         if last:
             await own.restore(await load_snapshot(folder, last, container.workdir))
+            await sidecars.start()
         elif problems := own.checkpoints.protect_problems():
             raise InfrastructureError("\n".join(problems), retry=False)
-        elif problem := await own.start_up():
-            raise InfrastructureError(problem)
+        else:
+            await sidecars.start(own.require_start_up)
         await agent.move_in(container)
         if not last:  # Later, the agent may itself have broken them.
             await agent.require_tools()

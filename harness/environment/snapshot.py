@@ -34,7 +34,7 @@ class Snapshot:
 
 
 def mounted(container: Container) -> list[str]:
-    return [target.partition(":")[0] for target in container.blueprint.volumes.values()]
+    return [bind.split(":")[1] for bind in container.blueprint.binds]
 
 
 async def load_snapshot(folder: RunFolder, worked: Worked, workdir: str) -> Snapshot:

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from harness.environment.snapshot import mounted
 from harness.errors import InfrastructureError
 from harness.files import sync
 from harness.locations import cache, exclusively
@@ -26,13 +27,13 @@ from harness.sandbox.toolkit import ensure_toolkit
 from harness.sandbox.watcher import FolderWatcher, TooLarge
 from harness.schema import digest
 from harness.snapshots import layer
-from harness.snapshots.host_files import MTIME_NS, read_folder
+from harness.snapshots.host_files import MTIME_NS, as_on_disk, read_file, read_folder
 from harness.snapshots.tree import FileInfo, Tree, dated, fingerprint, is_large, survives_a_commit, text_file
 from harness.tasks.build import BuildSettings
 from harness.tasks.host_variables import resolve
 from harness.tasks.identity import content_digest
 from harness.tasks.repository import checkout
-from harness.tasks.task import Preparation, Setup, Task, Verifier, VerifierSystem
+from harness.tasks.task import MAIN, Mount, Preparation, Service, Setup, Task, Verifier, VerifierSystem
 
 PREPARED_FOLDERS = ["/verifier", "/heldout"]
 
@@ -51,19 +52,25 @@ class Environment:
     prepared: dict[str, Path]  # layers of generated private files, by their folder in the container
     open_folders: list[str] = field(default_factory=list)
     own_systems: dict[str, "Environment"] = field(default_factory=dict)  # by their verifier's name
+    sidecars: dict[str, "Environment"] = field(default_factory=dict)
+    mounted_files: list[tuple[Mount, Tree]] = field(default_factory=list)  # which no other container shares
 
     @asynccontextmanager
     async def container(self, **changes: Any) -> AsyncIterator[Container]:
         """A fresh one, with the starting workspace in place."""
         async with started(self.engine, replace(self.blueprint, **changes)) as container:
             if "image" not in changes:
-                await container.put(container.workdir, self.seed, owner=container.owner)
+                await container.put(
+                    container.workdir, self.seed, owner=container.owner, skip=mounted(container)
+                )
                 await open_up(container, self.open_folders)
+                for mount, tree in self.mounted_files:
+                    await _put_mount(container, mount, tree)
             yield container
 
     @property
     def image_ids(self) -> list[str]:
-        return [self.image.id, *(system.image.id for system in self.own_systems.values())]
+        return [one.image.id for one in (self, *self.own_systems.values(), *self.sidecars.values())]
 
     async def private_files(self, verifier: Verifier) -> dict[str, Tree]:
         """By their folder in the container."""
@@ -84,6 +91,28 @@ def _newer_than(image: Image) -> int:
     return max(math.ceil(image.created_s) * 10**9, MTIME_NS)
 
 
+async def read_mount(engine: Engine, source: Path) -> Tree:
+    return await engine.once(("mount", source), lambda: asyncio.to_thread(_as_it_is, source))
+
+
+def _as_it_is(source: Path) -> Tree:
+    """A single file is the tree's root."""
+    if source.is_dir():
+        return as_on_disk(source, read_folder(source, verbatim=True))
+    return as_on_disk(source, {"": read_file(source, mend_scripts=False)})
+
+
+async def _put_mount(container: Container, mount: Mount, tree: Tree) -> None:
+    owner = (0, 0) if mount.read_only else container.owner
+    if tree[""].kind == "dir":  # A mount hides what the image has there.
+        await container.put(mount.target, {"": tree[""]._replace(content=[])})
+        await container.put(mount.target, tree, owner=owner)
+    else:
+        folder, name = posixpath.split(mount.target)
+        await container.make_folder(folder, owner=(0, 0))
+        await container.put(folder, {name: tree[""]}, owner=owner)
+
+
 async def open_up(container: Container, folders: list[str], *, emptied: bool = False) -> None:
     """Makes each a real folder that every user can write in, whatever was there."""
     tree: Tree = {}
@@ -97,7 +126,8 @@ async def open_up(container: Container, folders: list[str], *, emptied: bool = F
 
 async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, sweep: str) -> Environment:
     await ensure_base_image(engine, build)  # The toolkit is made from it, and knows no settings.
-    image = await ensure_image(engine, task.image, build)
+    service = task.services.get(MAIN, Service())
+    image = (await ensure_image(engine, task.image, build)).for_service(service)
     blueprint = Blueprint(
         image=image,
         workdir=task.workdir or image.workdir,
@@ -107,6 +137,7 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
         network=task.network,
         allow_setuid=task.isolation == "filesystem",  # `sudo` is part of such a system.
         labels={SWEEP_LABEL: sweep},
+        wiring=service.wiring,
     )
     date_ns = _newer_than(image)
     seed_key = ("seed", task.repository, task.workspace, task.verbatim, date_ns)
@@ -114,7 +145,14 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
     seed_id, is_worth_an_image = await engine.once(seed_key, partial(_describe, read_seed))
     is_baked = bool(task.setup) or (is_worth_an_image and not image.has_volumes)
     seed = {} if is_baked else (await read_seed())[1]
-    key = digest(image.id, blueprint.workdir, blueprint.user, seed_id)
+    own_mounts = sorted((one for one in service.mounts if not one.volume), key=lambda one: one.target)
+    mounted_files = [(one, await read_mount(engine, one.source)) for one in own_mounts if one.source]
+    mounted_ids = [[mount.target, fingerprint(tree)] for mount, tree in mounted_files]
+    key = digest(image.id, blueprint.workdir, blueprint.user, seed_id, *mounted_ids)
+    sidecars = {
+        name: await ensure_environment(engine, _beside(name, sidecar, task), build, sweep)
+        for name, sidecar in task.sidecars.items()
+    }
     open_folders = task.startup.open_folders if task.startup else []
     own_systems = {
         verifier.name: await ensure_environment(engine, _at(verifier.own_system, task), build, sweep)
@@ -122,7 +160,16 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
         if verifier.own_system
     }
     environment = Environment(
-        engine, image, blueprint, digest(key, task.ignore), seed, {}, open_folders, own_systems
+        engine,
+        image,
+        blueprint,
+        digest(key, task.ignore),
+        seed,
+        {},
+        open_folders,
+        own_systems,
+        sidecars,
+        mounted_files,
     )
     if is_baked:
         key = digest(key, task.setup.command, blueprint.env) if task.setup else key
@@ -151,14 +198,28 @@ def _at(own_system: VerifierSystem, task: Task) -> Task:
     return Task(**named, **{name: value for name, value in own_system if name != "artifacts"})
 
 
+def _beside(name: str, sidecar: Service, task: Task) -> Task:
+    wiring = sidecar.wiring.model_copy(update={"hostname": sidecar.wiring.hostname or name})
+    return Task(
+        **task.model_dump(include={"suite", "name", "origin", "instruction"}),
+        **{key: value for key, value in sidecar if key in ("image", "env", "resources", "network")},
+        isolation="filesystem",
+        services={MAIN: sidecar.model_copy(update={"wiring": wiring})},
+    )
+
+
 async def _read_seed(task: Task, date_ns: int) -> tuple[str, Tree]:
+    if task.verbatim and task.workspace:  # The workdir itself stays as the image has it.
+        files = await asyncio.to_thread(_as_it_is, task.workspace)
+        del files[""]
+        return fingerprint(files), files
     seed: Tree = {}
     if task.repository:
         async with exclusively(task.repository.commit):
             folder = await asyncio.to_thread(checkout, task.repository)
         seed = await asyncio.to_thread(read_folder, folder, mend_scripts=False)
     if task.workspace:
-        seed |= await asyncio.to_thread(read_folder, task.workspace, mend_scripts=not task.verbatim)
+        seed |= await asyncio.to_thread(read_folder, task.workspace)
     if seed:  # After a build that has only just ended, that date lies ahead.
         await asyncio.sleep(min(date_ns / 1e9 - time.time(), 1))
     return fingerprint(seed), dated(seed, date_ns)

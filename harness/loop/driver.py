@@ -1,10 +1,12 @@
 """Plays one run, from wherever its journal ends to a stop. The decisions are in `decision`."""
 
+import asyncio
 import os
 import shutil
 import socket
 import time
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ from harness.agents.protocol import Assignment
 from harness.budget import StopReason
 from harness.environment import off_limits
 from harness.environment.agent_container import AgentContainer, open_agent_container
+from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot, load_snapshot
 from harness.errors import InfrastructureError
 from harness.loop import judge
@@ -27,9 +30,13 @@ from harness.loop.proof import ReadyTask
 from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
 from harness.records.events import Finished, RoundStarted, Started, Worked
+from harness.records.history import Round
 from harness.records.inbox import asked_to_stop, waiting_messages
+from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
+from harness.records.trajectory import write_trajectory
 from harness.sandbox import relay
+from harness.tasks.task import AGENT_LOGS
 from harness.text import storable
 from harness.verification.runner import VerifierRunner
 
@@ -37,6 +44,18 @@ if TYPE_CHECKING:
     from harness.gateway.session import Session
 
 FRUITLESS_PARKINGS = 10  # in a row, with no call answered, after which the run waits for `harness resume`
+SIDECARS_LOST = "the task's other services were started afresh, and lost what they held"
+
+
+def save_trajectory(spec: RunSpec, folder: RunFolder, rounds: list[Round]) -> None:
+    write_trajectory(
+        folder,
+        run_id=spec.run_id,
+        agent=spec.agent.name,
+        agent_version=spec.agent.version,
+        model=spec.model.id if spec.model else None,
+        prompts=[round.prompt for round in rounds] or [spec.task.instruction],
+    )
 
 
 class Driver:
@@ -44,7 +63,8 @@ class Driver:
         self._spec, self._task, self._runtime, self._ready = spec, spec.task, runtime, ready
         self._recorder, self._history, self._folder = recorder, recorder.history, recorder.folder
         self._agent = make_agent(spec.agent, spec.model, spec.task, spec.build)
-        self._verifiers = VerifierRunner(ready.environment, spec.task, ready.proof)
+        self._sidecars = Sidecars(ready.environment, spec.task)
+        self._verifiers = VerifierRunner(self._sidecars, spec.task, ready.proof)
         self._judge = judge.Judge(spec.task, self._verifiers, recorder)
         self._background = Background()
         self._prober = Prober(spec, self._verifiers, self._background, recorder)
@@ -52,6 +72,8 @@ class Driver:
         self._container_life = AsyncExitStack()
         self._session: Session | None = None
         self._fruitless_parkings = 0
+        self._final_grade: Callable[[], Awaitable[None]] | None = None
+        self._news = [SIDECARS_LOST] if spec.task.sidecars and self._history.rounds else []  # for the agent
 
     async def play(self, queued_s: float, began: float) -> Finished:
         """`began` is when its set-up did."""
@@ -62,13 +84,17 @@ class Driver:
         while not (reason := self._stop_reason()):
             self._background.raise_any_failure()
             await self._round(len(self._history.rounds) + 1)
+        if self._final_grade:
+            await self._final_grade()
         await self._close_container()
         await self._background.finish()
+        judge.require_unbroken_sidecars(self._task, self._history)
         return Finished(status=judge.status_of(self._history), stop_reason=reason)
 
     async def aclose(self) -> None:
         async with AsyncExitStack() as closing:  # In reverse, and all of them whatever fails.
             closing.callback(shutil.rmtree, self._folder.probes, ignore_errors=True)
+            closing.push_async_callback(self._sidecars.aclose)
             closing.push_async_callback(self._verifiers.aclose)
             closing.push_async_callback(self._close_container)
             closing.push_async_callback(self._background.aclose)
@@ -98,7 +124,7 @@ class Driver:
 
     async def _judge_what_was_left(self) -> None:
         """By an interruption: the last round's gates, and any grades."""
-        for round in self._history.rounds:
+        for round in self._history.rounds[-1:] if self._task.sidecars else self._history.rounds:
             lacks_grade = self._task.grade and not round.grade
             if round.worked and not round.worked.parked and (lacks_grade or not round.judged):
                 snapshot = await load_snapshot(
@@ -106,7 +132,9 @@ class Driver:
                 )
                 if not round.judged:
                     await self._judge.gates(snapshot)
-                if lacks_grade:
+                if lacks_grade and self._task.sidecars:
+                    self._final_grade = partial(self._judge.grade, round, snapshot)
+                elif lacks_grade:
                     await self._judge.grade(round, snapshot)
 
     async def _round(self, number: int) -> None:
@@ -142,7 +170,9 @@ class Driver:
             workdir=container.container.workdir,
             restarted=container.take_restarted(),
             messages=list(messages.values()),
+            news=self._news,
         )
+        self._news = []
         url = await self._gateway_url(container)
         self._recorder.append(RoundStarted(round=number, prompt=prompt, messages=list(messages)))
         return Assignment(number, prompt, container.container, folder, url)
@@ -159,6 +189,8 @@ class Driver:
             )
 
     async def _save_round(self, number: int, container: AgentContainer, effort: Effort) -> Snapshot:
+        if self._task.startup and AGENT_LOGS in self._task.startup.open_folders:
+            await container.leave_logs(await self._agent_logs(number, effort))
         snapshot, is_whole = await container.save(self._folder, number)
         await container.pause()
         workdir, start = container.container.workdir, container.checkpoints.start
@@ -174,13 +206,28 @@ class Driver:
             left_service=self._verifiers.may_verify_in_place and container.has_processes,
             checkpointed=is_whole,
             layers=sorted(path.name for path in self._folder.round(number).glob("*.layer")),
-            incidents=container.take_incidents(),
+            incidents=container.take_incidents() + self._sidecars.take_incidents(),
+            refused_hosts=container.container.take_refused_hosts() + self._sidecars.take_refused_hosts(),
             refused_calls=self._session.incidents if self._session else [],
             protected_edits=off_limits.protected_edits(self._task, workdir, start, snapshot),
             private_links=off_limits.private_links(self._task, workdir, snapshot),
         )
         await self._recorder.commit_round(worked)
         return snapshot
+
+    async def _agent_logs(self, number: int, effort: Effort) -> dict[str, bytes]:
+        """For verifiers that look at how the work was done, under the names that Harbor gives them."""
+        agent, logs = self._spec.agent, {}
+        with suppress(FileNotFoundError):
+            logs[f"{agent.name.replace('_', '-')}.txt"] = self._folder.agent_log(number).read_bytes()
+        if agent.kind == "oracle" and effort.exit_code:
+            logs["exit-code.txt"] = b"%d" % effort.exit_code
+        if self._spec.model and (current := self._history.current):
+            await asyncio.to_thread(
+                save_trajectory, self._spec, self._folder, [*self._history.rounds, current]
+            )
+            logs["trajectory.json"] = self._folder.trajectory.read_bytes()
+        return logs
 
     async def _judge_round(self, snapshot: Snapshot, container: AgentContainer) -> None:
         # The oracle is always tried in place, since that decides how everyone else is verified.
@@ -192,7 +239,11 @@ class Driver:
         is_live = self._verifiers.may_verify_in_place and wanted and not container.is_spent
         live, round = container.lend_to_verifiers if is_live else None, self._history.rounds[-1]
         await self._judge.gates(snapshot, live)
-        if self._task.grade:
+        if (
+            self._task.grade and self._task.sidecars
+        ):  # They would keep what it sent them, for the agent to read.
+            self._final_grade = partial(self._judge.grade, round, snapshot, live)
+        elif self._task.grade:
             self._background.submit(lambda: self._judge.grade(round, snapshot, live))
             if live:  # The container cannot serve both the grade and the next round.
                 await self._background.finish()
@@ -217,7 +268,7 @@ class Driver:
             may_be_lent = self._verifiers.may_verify_in_place
             self._container = await self._container_life.enter_async_context(
                 open_agent_container(
-                    self._ready.environment,
+                    self._sidecars,
                     self._task,
                     self._agent,
                     self._folder,

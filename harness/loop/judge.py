@@ -69,13 +69,24 @@ class Judge:
             )
 
 
+def require_unbroken_sidecars(task: Task, history: History) -> None:
+    """No checkpoint holds their state, so a failure after they were started afresh proves nothing."""
+    if task.sidecars and history.was_judged_after_a_break and status_of(history) != "passed":
+        raise InfrastructureError(
+            "it did not pass, but what its sidecars held was lost when it was interrupted. "
+            "To play it anew, delete its folder and resume.",
+            retry=False,
+        )
+
+
 def _carried_over(check: Check) -> Check:
     return check.model_copy(update={"skipped": True, "duration_s": 0.0})
 
 
 def rules_of(task: Task) -> decision.Rules:
     retries = tuple(gate.max_retries for gate in task.gates)
-    return decision.Rules(retries, task.limits, may_skip=task.isolation == "workspace")
+    only_files_count = task.isolation == "workspace" and not task.sidecars
+    return decision.Rules(retries, task.limits, may_skip=only_files_count)
 
 
 def advance(state: decision.State, content: str | None, checks: list[Check]) -> decision.State:

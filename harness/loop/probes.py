@@ -51,6 +51,8 @@ class Prober:
     async def take(self, container: AgentContainer, used: Used) -> None:
         """The agent waits only for the snapshot. It is scored while the agent goes on."""
         self._last, round = used, self._recorder.history.current
+        if self._spec.task.sidecars:  # They would keep what the verifiers did to them.
+            return
         # A copy lacks the agent's services, so its score would be too low.
         if not round or (self._verifiers.may_verify_in_place and await self._has_services(container)):
             return

@@ -1,6 +1,7 @@
 """What the agent is told. The words are config values; this chooses and fills them."""
 
 import itertools
+from collections.abc import Sequence
 
 from harness.config.prompts import Prompts, fill
 from harness.loop.spec import RunSpec
@@ -14,13 +15,19 @@ CASES_SHOWN = 10
 
 
 def next_prompt(
-    spec: RunSpec, history: History, *, workdir: str, restarted: bool, messages: list[str]
+    spec: RunSpec,
+    history: History,
+    *,
+    workdir: str,
+    restarted: bool,
+    messages: list[str],
+    news: Sequence[str] = (),
 ) -> str:
     prompts = spec.prompts
     if not (history.rounds and (worked := history.rounds[-1].worked)):
         parts = [_first(prompts, spec.task, workdir)]
     else:
-        parts = [fill(prompts.incident, incident=incident) for incident in worked.incidents]
+        parts = [fill(prompts.incident, incident=incident) for incident in (*worked.incidents, *news)]
         if restarted:
             parts.append(fill(prompts.restarted if worked.checkpointed else prompts.restarted_without_files))
             parts += [fill(prompts.services_stopped)] * worked.left_service

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from harness.budget import StopReason
+from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import load_snapshot
 from harness.errors import InfrastructureError
 from harness.loop import judge
@@ -33,11 +34,15 @@ async def regrade(
     reason, played = None, 0
     try:
         ready = await _begin(original, recorder, make_ready)
+        if task.sidecars:
+            raise InfrastructureError("cannot regrade: what the run's sidecars held is gone", retry=False)
         # If the task's starting files have changed, the agent's changes belong on top of the old ones.
         began_from, start = original.starts[0].start, {}
         if began_from != ready.environment.start_key:
             start = await asyncio.to_thread(_old_start, folder.sweep, began_from, task)
-        async with aclosing(VerifierRunner(ready.environment, task, ready.proof)) as verifiers:
+        async with aclosing(
+            VerifierRunner(Sidecars(ready.environment, task), task, ready.proof)
+        ) as verifiers:
             judging = judge.Judge(task, verifiers, recorder)
             for round in original.rounds:
                 assert round.worked

@@ -11,14 +11,13 @@ import tenacity
 from harness.errors import DISK_IS_FULL, BadInput, InfrastructureError
 from harness.loop import proof
 from harness.loop.agent_round import SweepCapReached
-from harness.loop.driver import Driver
+from harness.loop.driver import Driver, save_trajectory
 from harness.loop.regrade import regrade
 from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
 from harness.records.events import Finished
 from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
-from harness.records.trajectory import write_trajectory
 from harness.tasks.host_variables import redact
 from harness.text import storable
 
@@ -75,12 +74,5 @@ async def _try(spec: RunSpec, runtime: Runtime, recorder: Recorder, queued_s: fl
 
 def _finish(spec: RunSpec, recorder: Recorder, finished: Finished) -> None:
     """With no await in it, so that Ctrl-C cannot part a run from its outcome."""
-    write_trajectory(
-        recorder.folder,
-        run_id=spec.run_id,
-        agent=spec.agent.name,
-        agent_version=spec.agent.version,
-        model=spec.model.id if spec.model else None,
-        prompts=[round.prompt for round in recorder.history.rounds] or [spec.task.instruction],
-    )
+    save_trajectory(spec, recorder.folder, recorder.history.rounds)
     recorder.append(finished)

@@ -43,6 +43,7 @@ class Check(Record):
     rewards: dict[str, float] | None = None
     reward: float | None = None
     replaced_programs: list[str] = Field(default_factory=list)
+    refused_hosts: list[str] = Field(default_factory=list)  # by its allow-list
     used_live_service: bool = False  # It ran in place, beside the agent's processes, and not in a copy.
 
 
@@ -148,6 +149,7 @@ class Worked(Stamped):
     refused_calls: list[str] = Field(default_factory=list)  # by the gateway or the provider
     protected_edits: list[str] = Field(default_factory=list)  # the first of them, since the run began
     private_links: list[str] = Field(default_factory=list)  # the same
+    refused_hosts: list[str] = Field(default_factory=list)  # by the allow-list
 
 
 class Judged(Stamped):

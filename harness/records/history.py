@@ -85,6 +85,8 @@ class History:
     faults: list[Faulted] = field(default_factory=list)
     finished: Finished | None = None
     damage: str | None = None  # If its journal cannot be trusted, the run is an error for good.
+    was_judged_after_a_break: bool = False  # Some verdict came after it was taken up again with work saved.
+    _had_a_break: bool = False
 
     def add(self, event: Event) -> None:
         if not self.damage and not self._may_come_next(event):
@@ -95,8 +97,10 @@ class History:
             self.abandoned += [event] if isinstance(event, Called) else []  # What was spent stays on record.
             return
         self.finished = event if isinstance(event, Finished) else None
+        self.was_judged_after_a_break |= self._had_a_break and isinstance(event, Judged | Graded)
         match event:
             case Started():
+                self._had_a_break |= bool(self.rounds)
                 self._abandon_round()
                 self.starts.append(event)
             case RoundStarted():

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from harness.errors import InfrastructureError
@@ -15,15 +16,14 @@ from harness.sandbox.docker.engine import Engine, EngineRefused
 from harness.sandbox.docker.images import Image
 from harness.sandbox.guest.frames import MAX_STRETCH
 from harness.sandbox.link import Link, SupervisorError, SupervisorLost
+from harness.sandbox.proxy import Proxy, proxy_env
 from harness.sandbox.toolkit import MOUNT, SUPERVISOR, ensure_toolkit
 from harness.snapshots.tree import Tree, read
-from harness.tasks.task import Resources
+from harness.tasks.network import Network
+from harness.tasks.task import CAPABILITIES, Resources, Wiring
 
 ROOT = "0:0"
-# Enough for root to manage its own container's files, users and packages. Notably no NET_RAW or MKNOD.
-CAPABILITIES = (
-    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL NET_BIND_SERVICE SETFCAP SETGID SETUID SYS_CHROOT"
-)
+HOSTNAME = "sandbox"  # The same in all of a run's containers, since services record it in their files.
 DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 GRACE_S = 15  # for a supervisor that is starved of CPU to report a timeout
 # Tools size themselves by the host's cores, and then run out of memory. `nproc` obeys the first of these.
@@ -49,11 +49,27 @@ class Blueprint:
     user: str = ""  # "" is the image's own
     env: Mapping[str, str] = field(default_factory=dict)
     resources: Resources = field(default_factory=Resources)
-    network: str = "none"  # or "public", "host", or "container:ID" to share another's
-    may_go_public: bool = False  # with `set_network`, from "none"
+    network: Network | Literal["host"] = "none"
+    may_go_public: bool = False  # with `set_network`, from another
     allow_setuid: bool = False
     volumes: Mapping[str, str] = field(default_factory=dict)  # name -> "/path:ro" or "/path:rw"
     labels: Mapping[str, str] = field(default_factory=dict)
+    wiring: Wiring = field(default_factory=Wiring)
+    networks: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of its run, and its names on each
+    neighbours: Sequence[str] = ()  # the names of all on those networks
+    shared_volumes: Sequence[str] = ()  # of its run, each NAME:/path:OPTIONS
+
+    @property
+    def hostname(self) -> str:
+        return self.wiring.hostname or HOSTNAME
+
+    @property
+    def is_ever_public(self) -> bool:
+        return self.network == "public" or self.may_go_public
+
+    @property
+    def binds(self) -> list[str]:
+        return [*(f"{name}:{target},nocopy" for name, target in self.volumes.items()), *self.shared_volumes]
 
 
 @dataclass(frozen=True)
@@ -65,6 +81,11 @@ class Result:
     started: bool = True  # False if the program, its interpreter or its folder is missing
     starved: bool = False  # It timed out only because the host was too busy to run it.
     ended_ns: int = 0  # by the container's clock
+
+
+class Activity(NamedTuple):
+    ports: list[int]  # on which it listens for TCP
+    is_busy: bool
 
 
 class Stamp(NamedTuple):
@@ -87,7 +108,10 @@ class Container:
         self.engine, self.blueprint = engine, blueprint
         self.since_ns: int | None = None  # when it first started, by its own clock
         self._started_at, self._stopped_by_us = 0.0, False
-        self._is_public = self._is_paused = False
+        self._network, self._is_paused = blueprint.network, False
+        self._is_public = blueprint.is_ever_public and not blueprint.networks
+        self._routes: dict[int, relay.Route] = {}
+        self._proxy: Proxy | None = None
         self._relay: relay.Relay | None = None
         self._loss: asyncio.Task[InfrastructureError] | None = None
 
@@ -98,6 +122,10 @@ class Container:
     async def create(self) -> None:
         config = _config(self.blueprint, await ensure_toolkit(self.engine), self.engine.owner.labels)
         self.id = (await self.engine.call(self.engine.api.create_container_from_config, config))["Id"]
+        for name, aliases in list(self.blueprint.networks.items())[1:]:  # It is created with the first.
+            await self.engine.call(
+                self.engine.api.connect_container_to_network, self.id, name, aliases=aliases
+            )
 
     async def start(self) -> None:
         """Also starts a stopped container again, with its files and none of its processes."""
@@ -106,7 +134,6 @@ class Container:
         self.link = Link(await self.engine.call(api.attach_socket, self.id, streams))
         self._started_at, self._stopped_by_us, self._loss = time.monotonic(), False, None
         await self.engine.call(api.start, self.id)
-        self._is_public = blueprint.network == "public" or blueprint.may_go_public
         await self.set_network(blueprint.network)  # Before anything but the supervisor has run.
         facts = await self.ask(
             "setup",
@@ -159,15 +186,18 @@ class Container:
         """A string runs in bash. At the timeout, everything that the command started is killed."""
         account = await self._account(user)
         blueprint = self.blueprint
-        defaults = {"PATH": DEFAULT_PATH, "HOME": account["home"], "HOSTNAME": self.id[:12]}
-        cpus = min(blueprint.resources.cpus, self.engine.cpus)
+        defaults = {"PATH": DEFAULT_PATH, "HOME": account["home"], "HOSTNAME": blueprint.hostname}
+        proxy = (
+            proxy_env([blueprint.hostname, *blueprint.neighbours]) if isinstance(self._network, list) else {}
+        )
+        cpus = min(blueprint.resources.cpus or math.inf, self.engine.cpus)
         if math.ceil(cpus) < self.engine.cpus:
             defaults |= dict.fromkeys(CORE_COUNTS, str(math.ceil(cpus)))
         running = self.ask(
             "run",
             argv=["bash", "-c", command] if isinstance(command, str) else list(command),
             cwd=cwd or self.workdir,
-            env={**defaults, **blueprint.image.env, **blueprint.env, **(env or {})},
+            env={**defaults, **blueprint.image.env, **blueprint.env, **proxy, **(env or {})},
             user=account,
             stdin=stdin,
             timeout_s=timeout_s,
@@ -236,7 +266,10 @@ class Container:
 
     async def listens(self) -> bool:
         """Whether any of its processes has a port or a Unix socket open for clients."""
-        return bool(await self.ask("listens", ours=relay.PORT))
+        return bool(await self.ask("listens", ours=relay.PORTS))
+
+    async def activity(self) -> Activity:
+        return Activity(*await self.ask("activity", ours=relay.PORTS))
 
     async def command_lines(self) -> list[list[str]]:
         return list(await self.ask("command_lines"))
@@ -258,11 +291,25 @@ class Container:
 
     async def open_relay(self, host_port: int) -> None:
         """From now on `relay.PORT` on the container's loopback leads to `host_port` on the host's."""
-        if self._relay is None:
-            self._relay = relay.Relay(self.link, host_port)
-            await self.ask("relay", port=relay.PORT)
+        await self._route(relay.PORT, partial(asyncio.open_connection, "127.0.0.1", host_port))
 
-    async def set_network(self, network: str) -> None:
+    async def _route(self, port: int, route: relay.Route) -> None:
+        self._relay = self._relay or relay.Relay(self.link, self._routes)
+        if port not in self._routes:
+            self._routes[port] = route
+            await self.ask("relay", port=port)
+
+    def take_refused_hosts(self) -> list[str]:
+        """Those that it asked for against its allow-list, since the last call."""
+        return self._proxy.take_refused() if self._proxy else []
+
+    async def set_network(self, network: Network | Literal["host"]) -> None:
+        self._network = network
+        if isinstance(network, list):
+            self._proxy = self._proxy or Proxy(self._routes)
+            await self._route(relay.PROXY_PORT, self._proxy.connect)
+        if self._proxy and network != "host":  # Processes that began under a list go on using it.
+            self._proxy.allow(network)
         if (network == "public") != self._is_public:
             api = self.engine.api
             change = (
@@ -277,7 +324,7 @@ class Container:
 
     async def kill_commands(self) -> None:
         """Kills the running commands, and freezes the services that they and earlier ones have left."""
-        await self.ask("kill_commands", ours=relay.PORT)
+        await self.ask("kill_commands", ours=relay.PORTS)
 
     async def pause(self) -> None:
         await self.engine.call(self.engine.api.pause, self.id)
@@ -319,6 +366,7 @@ class Container:
         if self._relay:
             self._relay.close()
             self._relay = None
+            self._routes.clear()
         self.link.close()
 
 
@@ -334,10 +382,14 @@ async def started(engine: Engine, blueprint: Blueprint) -> AsyncIterator[Contain
 
 
 def _config(blueprint: Blueprint, toolkit: str, owner_labels: dict[str, str]) -> dict[str, Any]:
-    resources = blueprint.resources
-    network = "bridge" if blueprint.network == "public" or blueprint.may_go_public else blueprint.network
+    resources, wiring = blueprint.resources, blueprint.wiring
+    alone = "bridge" if blueprint.is_ever_public else "host" if blueprint.network == "host" else "none"
+    network = next(iter(blueprint.networks), alone)
+    endpoints = {network: {"Aliases": blueprint.networks[network]}} if blueprint.networks else {}
+    # Otherwise some engines would pass a sealed container's look-ups on to the outside.
+    name_servers = wiring.dns if blueprint.is_ever_public else ["127.0.0.1"] * bool(blueprint.networks)
     gpus = [{"Count": resources.gpus, "Capabilities": [["gpu"]]}] if resources.gpus else None
-    volumes = {toolkit: f"{MOUNT}:ro", **blueprint.volumes}
+    memory_bytes = (resources.memory_mb or 0) << 20
     return {
         "Image": blueprint.image.id,
         "Entrypoint": SUPERVISOR,
@@ -350,16 +402,26 @@ def _config(blueprint: Blueprint, toolkit: str, owner_labels: dict[str, str]) ->
         "AttachStdin": True,
         "OpenStdin": True,
         "StdinOnce": True,
-        "NetworkDisabled": network == "none",  # Skips the engine's network set-up, a third of a start.
+        "Hostname": blueprint.hostname,
+        # Skips the engine's network set-up, a third of a start.
+        "NetworkDisabled": network == "none" and not wiring.extra_hosts,
+        "NetworkingConfig": {"EndpointsConfig": endpoints},
         "HostConfig": {
             "NetworkMode": network,
-            "Binds": [f"{name}:{target},nocopy" for name, target in volumes.items()],
+            "Binds": [f"{toolkit}:{MOUNT}:ro,nocopy", *blueprint.binds],
+            "Dns": name_servers,
+            "ExtraHosts": wiring.extra_hosts,
+            "Tmpfs": wiring.tmpfs,
+            "ShmSize": wiring.shm_bytes,
+            "Ulimits": [
+                {"Name": name, "Soft": soft, "Hard": hard} for name, (soft, hard) in wiring.ulimits.items()
+            ],
             "CapDrop": ["ALL"],
             "CapAdd": CAPABILITIES.split(),
             "SecurityOpt": [] if blueprint.allow_setuid else ["no-new-privileges"],
-            "NanoCpus": int(resources.cpus * 1e9),
-            "Memory": resources.memory_mb << 20,
-            "MemorySwap": resources.memory_mb << 20,
+            "NanoCpus": int((resources.cpus or 0) * 1e9),
+            "Memory": memory_bytes,
+            "MemorySwap": memory_bytes,
             "PidsLimit": resources.pids,
             "DeviceRequests": gpus,
             "Init": False,

@@ -64,6 +64,17 @@ def read_file(path: Path, *, mend_scripts: bool = True) -> FileInfo:
     return FileInfo("file", mode, 0, 0, MTIME_NS, status.st_size, content, (path, 0))
 
 
+def as_on_disk(root: Path, tree: Tree) -> Tree:
+    """With each file's own mode and time. A script that was mended stays executable."""
+
+    def own(path: str, entry: FileInfo) -> FileInfo:
+        status = os.lstat(root / path)
+        mended = entry.mode & 0o111 if isinstance(entry.stored, bytes) and entry.kind == "file" else 0
+        return entry._replace(mode=status.st_mode & 0o7777 | mended, mtime_ns=status.st_mtime_ns)
+
+    return {path: own(path, entry) for path, entry in tree.items()}
+
+
 def _link(root: Path, path: str, *, may_dangle: bool) -> FileInfo:
     """Never followed, so a link cannot bring in a file of the host."""
     target = os.readlink(root / path)

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.agents.settings import AgentSettings
+from harness.budget import Limits
 from harness.config.prompts import Prompts
 from harness.config.settings import Overrides
 from harness.models import Model
 from harness.records.labels import distinctions
 from harness.schema import Strict, digest
+from harness.tasks.build import Dockerfile
 from harness.tasks.mcp_servers import told_in_words
-from harness.tasks.task import Task, Verifier
+from harness.tasks.task import Service, Task, Verifier, VerifierSystem
 
 LONGEST_SHOWN = 60
 
@@ -26,6 +28,8 @@ class Entry(Strict):
     label: str | None = None  # the user's name for it, which is no part of its identity
 
     def applied_to(self, task: Task) -> Task:
+        if (factor := self.overrides.timeout_multiplier) != 1:
+            task = _with_more_time(task, factor)
         overrides, notions = self.overrides, self.agent.notions
         task = told_in_words(task, skills="skills" not in notions, servers="mcp_servers" not in notions)
         limits = overrides.limits | ({"max_continuations": 0} if self.agent.is_baseline else {})
@@ -95,6 +99,20 @@ class Entry(Strict):
         if self.model is None:
             return name
         return f"{name} {self.model.id}" + (f" ({self.model.reasoning})" if self.model.reasoning else "")
+
+
+def _with_more_time(value: Any, factor: float) -> Any:
+    match value:
+        case Limits() | Verifier() | Dockerfile() | Task() | VerifierSystem() | Service():
+            changes = {name: _with_more_time(field, factor) for name, field in value}
+            if changes.get("timeout_s"):
+                changes["timeout_s"] *= factor
+            return value.model_copy(update=changes)
+        case dict():
+            return {key: _with_more_time(item, factor) for key, item in value.items()}
+        case list():
+            return [_with_more_time(item, factor) for item in value]
+    return value
 
 
 def labels(entries: list[Entry]) -> list[str]:

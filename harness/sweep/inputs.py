@@ -25,7 +25,7 @@ from harness.schema import digest
 from harness.sweep.plan import Plan
 from harness.tasks.build import Dockerfile
 from harness.tasks.repository import keep_commit
-from harness.tasks.task import Repository
+from harness.tasks.task import Mount, Repository, Task
 
 Value = TypeVar("Value")
 
@@ -81,7 +81,7 @@ class _Store:
         self.copies: dict[tuple[Path, tuple[str, ...], bool], Path] = {}
 
     def add_in_part(self, item: Any) -> Any:
-        """Of what names a folder that no run reads whole."""
+        """Of what names a folder that no run reads whole, or whose files' times count."""
         match item:
             case Dockerfile():
                 path = self.add(item.path)
@@ -91,6 +91,11 @@ class _Store:
                     else path.parent
                 )
                 return item.model_copy(update={"path": path, "context": context})
+            case Mount(source=Path() as source):
+                return item.model_copy(update={"source": self.add(source, with_times=True)})
+            case Task(verbatim=True, workspace=Path() as workspace):
+                task = relocated(item.model_copy(update={"workspace": None}), self.add, self.add_in_part)
+                return task.model_copy(update={"workspace": self.add(workspace, with_times=True)})
             case AgentSettings(source=Path() as source):
                 rest = relocated(item.model_copy(update={"source": None}), self.add)
                 return rest.model_copy(update={"source": self.add(source, NOT_COPIED)})

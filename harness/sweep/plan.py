@@ -18,6 +18,7 @@ from harness.records.layout import FORMAT_VERSION, SweepFolder
 from harness.schema import Strict, digest, parse
 from harness.sweep.entry import Entry, labels
 from harness.tasks.host_variables import allowing
+from harness.tasks.network import kind
 from harness.tasks.task import Task
 
 STORED_INPUTS = b'"$SWEEP/inputs/'  # so that the folder can be moved
@@ -147,7 +148,7 @@ def _entry_columns(entry: Entry, label: str) -> dict[str, Any]:
 
 
 def _task_columns(task: Task, task_digest: str) -> dict[str, Any]:
-    networks = set(map(task.network_of, task.verifiers))
+    networks = {kind(task.network_of(verifier)) for verifier in task.verifiers}
     return {
         "suite": task.suite,
         "task": task.name,
@@ -156,6 +157,6 @@ def _task_columns(task: Task, task_digest: str) -> dict[str, Any]:
         **task.limits.model_dump(),
         **task.resources.model_dump(include={"cpus", "memory_mb"}),
         "isolation": task.isolation,
-        "network": task.network,
-        "verifier_network": "public" if "public" in networks else "none",
+        "network": kind(task.network),
+        "verifier_network": next((one for one in ("public", "allowlist") if one in networks), "none"),
     }

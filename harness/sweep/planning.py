@@ -47,7 +47,10 @@ def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
             )
         index = list(entries).index(entry_id)
         for key, planned in (
-            given or _sampled(select(tuple(job.sources), tuple(job.only), tuple(job.exclude)), job)
+            given
+            or _sampled(
+                select(tuple(job.sources), tuple(job.only), tuple(job.exclude), job.skip_unsupported), job
+            )
         ).items():
             if tasks.setdefault(key, planned).task != planned.task:
                 raise BadInput(
@@ -87,8 +90,10 @@ def with_digests(plan: Plan) -> Plan:
     return plan.model_copy(update={"tasks": tasks, "planned_at": plan.planned_at or time.time()}).described()
 
 
-def _select(sources: tuple[Path, ...], only: tuple[str, ...], exclude: tuple[str, ...]) -> Selection:
-    loaded = load_tasks(list(sources), list(only), list(exclude))
+def _select(
+    sources: tuple[Path, ...], only: tuple[str, ...], exclude: tuple[str, ...], keep_broken: bool
+) -> Selection:
+    loaded = load_tasks(list(sources), list(only), list(exclude), keep_broken=keep_broken)
     return {task.key: PlannedTask(task=task, source=str(source)) for source, task in loaded}
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from harness.locations import BUNDLED
 from harness.schema import Strict
-from harness.snapshots.host_files import read_file, read_folder
+from harness.snapshots.host_files import as_on_disk, read_file, read_folder
 from harness.snapshots.tree import Tree
 from harness.tasks.text_files import is_from_windows
 
@@ -62,6 +62,9 @@ class Dockerfile(Strict):
     context: Path
     exclude: list[str] = Field(default_factory=list)
     timeout_s: float | None = None
+    arguments: dict[str, str] = Field(default_factory=dict)
+    target: str | None = None  # the stage to build. None: the last
+    keeps_modes_and_times: bool = False  # COPY gives each file its own, and not the same on every machine.
     verbatim: bool = False  # A script with the wrong mode or line endings may be the very puzzle.
     is_bundled: bool = False  # It came with the harness, so it may be built on the host's network.
 
@@ -90,3 +93,8 @@ class Dockerfile(Strict):
                 if entry.kind == "file" and posixpath.basename(path) in executed:
                     tree[path] = read_file(self.context / path)
         return tree
+
+    def files_to_build_from(self) -> Tree:
+        """`read_context` names a task, so it holds nothing that differs from one checkout to the next."""
+        tree = self.read_context()
+        return as_on_disk(self.context, tree) if self.keeps_modes_and_times else tree

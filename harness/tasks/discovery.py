@@ -41,15 +41,30 @@ class SuiteKeys(Strict):
 
 
 def load_tasks(
-    sources: list[Path], only: Sequence[str] = (), exclude: Sequence[str] = ()
+    sources: list[Path], only: Sequence[str] = (), exclude: Sequence[str] = (), *, keep_broken: bool = False
 ) -> list[tuple[Path, Task]]:
-    """A source is a task's folder, a folder of them, or a suite config. Names every broken task at once."""
+    """A source is a task's folder, a folder of them, or a suite config. Names every broken task at once.
+
+    With `keep_broken`, a broken one is returned with its `mistake`, for the sweep to skip.
+    """
     tasks, problems = [], []
-    for source, _, load in select_candidates(sources, only, exclude):
+    for source, name, load in select_candidates(sources, only, exclude):
         try:
             tasks.append((source, load()))
         except BadInput as problem:
-            problems.append(str(problem))
+            if not keep_broken:
+                problems.append(str(problem))
+                continue
+            broken = Task(
+                suite=source.name if source.is_dir() else source.stem,
+                name=name,
+                origin=str(source),
+                instruction="",
+                mistake=str(problem),
+            )
+            tasks.append((source, broken))
+    if problems and tasks:
+        problems.append("to run the other tasks, set skip_unsupported=true")
     counts = Counter(task.key for _, task in tasks)
     refuse(problems + [f"two tasks are called {key}" for key, count in counts.items() if count > 1])
     return tasks

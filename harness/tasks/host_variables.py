@@ -15,6 +15,7 @@ SHORTEST_SECRET = 8  # Hiding every "1" or "true" would garble output and protec
 def wanted_by(task: Task, *, solution: bool = True) -> Iterator[HostVariable]:
     tables = [task.env, task.solution_env if solution else {}]
     tables += (server.variables for server in task.mcp_servers.values())
+    tables += (sidecar.env for sidecar in task.sidecars.values())
     for verifier in task.verifiers:
         tables += [verifier.env, verifier.own_system.env if verifier.own_system else {}]
     return (value for table in tables for value in table.values() if isinstance(value, HostVariable))

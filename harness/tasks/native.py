@@ -6,18 +6,22 @@ import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, SkipValidation, field_validator, model_validator
 
-from harness.errors import BadInput
+from harness.errors import BadInput, refuse
 from harness.schema import Strict, parse
 from harness.snapshots.patterns import protect_problems
 from harness.tasks.build import Dockerfile
+from harness.tasks.compose.keys import ServiceKeys
+from harness.tasks.compose.reader import Surroundings, read_project
 from harness.tasks.tags import Tags
 from harness.tasks.task import (
+    MAIN,
     Conditions,
     Feedback,
     Preparation,
     Repository,
+    Service,
     Setup,
     Task,
     Verifier,
@@ -29,6 +33,7 @@ TASK_FILE = "task.yaml"
 PRIVATE_FOLDERS = ["verifier", "heldout", "solution"]
 GRADE = "grade"
 WORKDIR = "/workspace"
+SETTINGS_OF_MAIN = {"volumes", "tmpfs", "networks", "hostname", "extra_hosts", "shm_size", "ulimits"}
 CONFTESTS = "**/conftest.py"
 
 
@@ -81,6 +86,8 @@ class TaskKeys(Conditions):
     env: dict[str, str] = Field(default_factory=dict)
     setup: Command | None = None
     prepare: PrepareKeys | None = None
+    # These are validated later, once their variables are filled in.
+    services: SkipValidation[dict[str, ServiceKeys]] = Field(default_factory=dict)
     gates: list[GateKeys] = Field(default_factory=list)
     grade: GradeKeys | None = None
 
@@ -186,6 +193,7 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         tags=keys.tags,
         image=_dockerfile(recipe, folder, origin) if recipe else keys.image,
         workdir=keys.workdir,
+        services=_services(keys, folder, origin) if keys.services else {},
         repository=repository,
         env=dict(keys.env),
         setup=Setup(command=keys.setup) if keys.setup else None,
@@ -204,6 +212,35 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         grade=keys.grade and verifier(keys.grade, GRADE, "verifier", "heldout"),
         **{name: getattr(keys, name) for name in Conditions.model_fields},
     )
+
+
+def _services(keys: TaskKeys, folder: Path | None, origin: Path) -> dict[str, Service]:
+    project = read_project({"services": keys.services}, Surroundings(origin, origin.parent, keys.network))
+    refuse(f"{origin}: `services` cannot have {need}" for need in project.unsupported)
+    refuse(f"{origin}: {caveat}. Remove it" for caveat in project.caveats)
+    if own := sorted(set(dict(keys.services.get(MAIN) or {})) - SETTINGS_OF_MAIN):
+        allowed = ", ".join(sorted(SETTINGS_OF_MAIN))
+        raise BadInput(
+            f"{origin}: `{MAIN}` is the agent's container, so it takes no `{own[0]}`, only {allowed}"
+        )
+    private = (
+        [folder.resolve() / name for name in PRIVATE_FOLDERS if (folder / name).exists()] if folder else []
+    )
+    for mount in project.services[MAIN].mounts:
+        if mount.volume and f"{keys.workdir}/".startswith(f"{mount.target}/"):
+            raise BadInput(f"{origin}: a shared volume cannot hold the workdir. Mount it inside or beside it")
+    services = {}
+    for name, service in project.services.items():
+        for source in filter(None, (mount.source for mount in service.mounts)):
+            if shown := [
+                one.name for one in private if one.is_relative_to(source) or source.is_relative_to(one)
+            ]:
+                raise BadInput(f"{origin}: the service '{name}' would be given files of {shown[0]}/")
+        if isinstance(image := service.image, Dockerfile):
+            safe = _dockerfile(image.context / image.path.name, folder, origin)
+            service = service.model_copy(update={"image": image.model_copy(update={"exclude": safe.exclude})})
+        services[name] = service
+    return services
 
 
 def _paths_in(folder: Path | None) -> set[str]:

@@ -1,7 +1,7 @@
 """A task, ready to run. Every `Path` in it is on the host; paths in containers are strings."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -16,12 +16,20 @@ from pydantic import (
 from harness.budget import Limits
 from harness.schema import Strict
 from harness.tasks.build import Dockerfile
+from harness.tasks.network import Network, has_name, ranges
 
 SOLVE = "solve.sh"  # in a solution's folder
+MAIN = "main"  # the agent's container, among a task's services
+AGENT_LOGS = "/logs/agent"  # Where this is an open folder, the verifiers find the agent's output in it.
+# Enough for root to manage its own container's files, users and packages. Notably no NET_RAW or MKNOD.
+CAPABILITIES = (
+    "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL NET_BIND_SERVICE SETFCAP SETGID SETUID SYS_CHROOT"
+)
+USUAL_CPUS, USUAL_MEMORY_MB, SIDECAR_MEMORY_MB = 1, 2048, 256
 
 Feedback = Literal["output", "status"]
 Isolation = Literal["workspace", "filesystem"]
-Network = Literal["none", "public"]
+Condition = Literal["started", "healthy", "completed"]
 
 
 def _inside_workdir(path: str) -> str:
@@ -34,11 +42,23 @@ Pattern = Annotated[str, AfterValidator(_inside_workdir)]
 
 
 class Resources(Strict):
-    cpus: float = Field(1, ge=0.01)
-    memory_mb: int = Field(2048, ge=32)
+    cpus: float | None = Field(USUAL_CPUS, ge=0.01)  # None: no limit
+    memory_mb: int | None = Field(USUAL_MEMORY_MB, ge=32)
     disk_mb: PositiveInt = 10_240
     pids: int = Field(1024, ge=8)
     gpus: NonNegativeInt = 0
+
+
+# What Docker gives when nothing is asked of it. A build or a JVM can want thousands of threads.
+UNLIMITED = Resources(cpus=None, memory_mb=None, pids=8192)
+
+
+class Demand(NamedTuple):
+    """What a run is expected to use, for scheduling. Where it has no limit, that is an estimate."""
+
+    cpus: float
+    memory_mb: int
+    gpus: int
 
 
 class HostVariable(Strict):
@@ -76,9 +96,22 @@ class McpServer(Strict):
 
 
 class HealthCheck(Strict):
-    command: str
+    command: str | list[str]  # Text runs in bash. An empty list stands for no check.
     timeout_s: PositiveFloat  # for one try
     patience_s: NonNegativeFloat  # for the pauses between all tries
+
+    @classmethod
+    def as_in_docker(
+        cls, test: list[str], interval_s: float, timeout_s: float, start_s: float, retries: int
+    ) -> Self | None:
+        """None if there is no test. Each 0 stands for Docker's default."""
+        if not test:
+            return None
+        commands = {"NONE": [], "CMD": test[1:], "CMD-SHELL": ["/bin/sh", "-c", *test[1:]]}
+        if test[0] not in commands:
+            raise ValueError(f"a health check's test begins with CMD, CMD-SHELL or NONE, not '{test[0]}'")
+        patience_s = start_s + (retries or 3) * (interval_s or 30)
+        return cls(command=commands[test[0]], timeout_s=timeout_s or 30, patience_s=patience_s)
 
 
 class Startup(Strict):
@@ -86,6 +119,46 @@ class Startup(Strict):
 
     open_folders: list[str] = Field(default_factory=list)  # made for every user to write in
     health: HealthCheck | None = None
+    command: list[str] | None = None  # for the entrypoint. None: one that only sleeps
+
+
+class Mount(Strict):
+    target: str
+    source: Path | None = None  # It starts as a copy of this. The host's own files are never mounted.
+    volume: str | None = None  # by which a run's containers share it. None: each has its own files.
+    read_only: bool = False
+
+
+class Wiring(Strict):
+    """Settings of a container that go to the engine as they are."""
+
+    hostname: str | None = None
+    extra_hosts: list[str] = Field(default_factory=list)  # each NAME:ADDRESS
+    dns: list[str] = Field(default_factory=list)
+    tmpfs: dict[str, str] = Field(default_factory=dict)  # mount options, by folder
+    shm_bytes: int | None = None
+    ulimits: dict[str, tuple[int, int]] = Field(default_factory=dict)
+
+
+class Service(Strict):
+    """One of a run's containers. The task itself gives `main` its image, env, resources and network."""
+
+    image: str | Dockerfile | None = None
+    entrypoint: list[str] | None = None  # None, here and in the next four: the image's
+    command: list[str] | None = None
+    user: str | None = None
+    workdir: str | None = None
+    health: HealthCheck | None = None
+    env: Env = Field(default_factory=dict)
+    resources: Resources = UNLIMITED
+    network: Network = "none"  # until all have started. Then it has the agent's.
+    is_cut_off: bool = False  # It never has any network but `networks`.
+    networks: dict[str, list[str]] = Field(default_factory=dict)  # its names on each that the run has
+    ports: list[int] = Field(default_factory=list)  # on which it is expected to listen
+    mounts: list[Mount] = Field(default_factory=list)
+    depends_on: dict[str, Condition] = Field(default_factory=dict)
+    restart: Literal["never", "on_failure", "always"] = "never"
+    wiring: Wiring = Field(default_factory=Wiring)
 
 
 class Collector(Strict):
@@ -94,10 +167,12 @@ class Collector(Strict):
     command: str
     user: str | None = None
     timeout_s: PositiveFloat
+    service: str = MAIN
 
 
 class Artifact(Strict):
     path: str
+    service: str = MAIN
     exclude: list[str] = Field(default_factory=list)
 
 
@@ -184,11 +259,12 @@ class Task(Conditions):
     user: str | None = None  # None: the image's
     env: Env = Field(default_factory=dict)
     startup: Startup | None = None
+    services: dict[str, Service] = Field(default_factory=dict)  # If there are any, `main` is one.
     skills_dir: str | None = None  # a folder of skills in its image
     mcp_servers: dict[str, McpServer] = Field(default_factory=dict)
     repository: Repository | None = None
     workspace: Path | None = None
-    verbatim: bool = False  # The workspace's scripts are not mended.
+    verbatim: bool = False  # The workspace's files keep their bytes, modes and times.
     solution: Path | None = None
     solution_env: Env = Field(default_factory=dict)
     setup: Setup | None = None
@@ -196,6 +272,7 @@ class Task(Conditions):
     gates: list[Verifier] = Field(default_factory=list)
     grade: Verifier | None = None
     unsupported: list[str] = Field(default_factory=list)  # what it needs that we lack. It cannot be run.
+    mistake: str | None = None  # why its files cannot be read. It cannot be run.
     caveats: list[str] = Field(default_factory=list)  # where running it here departs from its own files
 
     @property
@@ -205,6 +282,16 @@ class Task(Conditions):
     @property
     def verifiers(self) -> list[Verifier]:
         return [*self.gates, self.grade] if self.grade else self.gates
+
+    @property
+    def sidecars(self) -> dict[str, Service]:
+        return {name: service for name, service in self.services.items() if name != MAIN}
+
+    @property
+    def demand(self) -> Demand:
+        own = self.resources
+        beside = sum(sidecar.resources.memory_mb or SIDECAR_MEMORY_MB for sidecar in self.sidecars.values())
+        return Demand(own.cpus or USUAL_CPUS, (own.memory_mb or USUAL_MEMORY_MB) + beside, own.gpus)
 
     @property
     def all_resources(self) -> list[Resources]:
@@ -221,6 +308,13 @@ class Task(Conditions):
     @property
     def has_solution(self) -> bool:
         return self.solution is not None and (self.solution / SOLVE).is_file()
+
+    def may_reach(self, host: str) -> bool:
+        """Whether the agent might, as far as can be told without looking the name up."""
+        if any(host in names for sidecar in self.sidecars.values() for names in sidecar.networks.values()):
+            return True
+        hosts = self.network
+        return has_name(hosts, host) or bool(ranges(hosts)) if isinstance(hosts, list) else hosts == "public"
 
     def network_of(self, verifier: Verifier) -> Network:
         return verifier.network or self.network

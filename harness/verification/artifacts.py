@@ -15,10 +15,11 @@ from harness.tasks.task import Artifact
 MAX_FILES = 250_000
 
 
-async def gather(copy: Container, artifacts: list[Artifact], scratch: Path) -> dict[str, Tree]:
+async def gather(services: dict[str, Container], artifacts: list[Artifact], scratch: Path) -> dict[str, Tree]:
     """By the folder to put each tree in. One that does not exist is left out."""
     gathered: dict[str, Tree] = {}
     for number, artifact in enumerate(artifacts):
+        copy = services[artifact.service]
         path = posixpath.normpath(posixpath.join(copy.workdir, artifact.path))
         real, is_folder = await copy.locate(path)
         root, name = (real, "") if is_folder else posixpath.split(real)

@@ -41,6 +41,7 @@ async def run_verifier(container: Container, verifier: Verifier) -> Verdict:
         exit_code=result.exit_code,
         output=result.output,
         truncated=result.truncated,
+        refused_hosts=container.take_refused_hosts(),
         ended_ns=result.ended_ns,
     )
 

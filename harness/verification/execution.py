@@ -7,15 +7,16 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 
 from harness import clock
+from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot
 from harness.environment.startup import start_up
-from harness.environment.task_environment import Environment, open_up
+from harness.environment.task_environment import open_up
 from harness.errors import InfrastructureError
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.watcher import TooLarge
 from harness.snapshots.tree import Tree, dated
-from harness.tasks.task import Task, Verifier, VerifierSystem
+from harness.tasks.task import MAIN, Task, Verifier, VerifierSystem
 from harness.verification import artifacts, blame, decoy
 from harness.verification.command import run_verifier
 from harness.verification.verdict import NoVerdict, Verdict
@@ -25,10 +26,10 @@ class Execution:
     """`work` is what the agent changed in `system`. Raises NoVerdict, and in place `decoy.Touched`."""
 
     def __init__(
-        self, environment: Environment, task: Task, verifier: Verifier, system: Container, work: Snapshot
+        self, sidecars: Sidecars, task: Task, verifier: Verifier, system: Container, work: Snapshot
     ) -> None:
-        self._environment, self._task, self._verifier = environment, task, verifier
-        self._system, self._work = system, work
+        self._environment, self._task, self._verifier = sidecars.environment, task, verifier
+        self._system, self._work, self._containers = system, work, sidecars.containers | {MAIN: system}
 
     async def run(self, *, in_place: bool, is_proved: bool) -> Verdict:
         try:
@@ -52,7 +53,8 @@ class Execution:
         if self._verifier.collectors:
             await self._system.thaw()
             for one in self._verifier.collectors:
-                await self._system.run(one.command, user=one.user or "", timeout_s=one.timeout_s)
+                command = ["bash" if one.service == MAIN else "sh", "-c", one.command]  # as Harbor does
+                await self._containers[one.service].run(command, user=one.user or "", timeout_s=one.timeout_s)
             # They ran on the agent's system, so they may have run its code.
             await (self._system.freeze() if in_place else self._system.kill_all())
             await open_up(self._system, list(self._verifier.files), emptied=True)
@@ -61,7 +63,7 @@ class Execution:
         verifier, task = self._verifier, self._task
         async with AsyncExitStack() as stack:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            gathered = await artifacts.gather(self._system, own_system.artifacts, scratch)
+            gathered = await artifacts.gather(self._containers, own_system.artifacts, scratch)
             opening = self._environment.own_systems[verifier.name].container(
                 network=task.network_of(verifier)
             )

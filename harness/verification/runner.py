@@ -5,9 +5,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
+from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot
-from harness.environment.startup import start_up
-from harness.environment.task_environment import Environment
+from harness.environment.startup import first_command, start_up
 from harness.records.events import Check, Proof
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
@@ -36,9 +36,14 @@ class _Outcome:
 
 
 class VerifierRunner:
-    def __init__(self, environment: Environment, task: Task, proof: Proof | None) -> None:
-        self._environment, self._task, self._proof = environment, task, proof
-        self._containers = VerifierContainers(environment, task)
+    def __init__(self, sidecars: Sidecars, task: Task, proof: Proof | None) -> None:
+        self._sidecars, self._environment, self._task, self._proof = (
+            sidecars,
+            sidecars.environment,
+            task,
+            proof,
+        )
+        self._containers = VerifierContainers(self._environment, task)
         self._incidents: list[str] = []
 
     @property
@@ -48,7 +53,8 @@ class VerifierRunner:
 
     @property
     def must_verify_in_place(self) -> bool:
-        return self.may_verify_in_place and self._proof is not None
+        """With sidecars there is one try, since the first would change what they hold."""
+        return self.may_verify_in_place and (self._proof is not None or bool(self._task.sidecars))
 
     async def gates(self, snapshot: Snapshot, live: LiveSystem | None = None) -> list[Check]:
         """In order, up to the first that fails."""
@@ -62,7 +68,8 @@ class VerifierRunner:
     ) -> list[Check]:
         if not verifiers:
             return []
-        starts_services = self._task.startup and self._environment.image.entrypoint
+        await self._sidecars.start()  # They are up already, unless the run has just been taken up again.
+        starts_services = first_command(self._environment.image, self._task.startup)
         if not (self.may_verify_in_place and (live or starts_services)) or snapshot.refusal:
             return await self._settled_in_copies(verifiers, snapshot)
         if self.must_verify_in_place:
@@ -161,11 +168,13 @@ class VerifierRunner:
     async def _execute(
         self, verifier: Verifier, system: Container, work: Snapshot, *, in_place: bool
     ) -> Verdict | NoVerdict:
-        execution = Execution(self._environment, self._task, verifier, system, work)
+        execution = Execution(self._sidecars, self._task, verifier, system, work)
         try:
             return await execution.run(in_place=in_place, is_proved=self._proof is not None)
         except NoVerdict as problem:
             return problem
+        finally:
+            await self._sidecars.require_present()
 
     def _as_checks(self, outcomes: list[_Outcome]) -> list[Check]:
         checks = []

@@ -58,6 +58,7 @@ class Verdict:
     output: str = ""
     truncated: bool = False
     timed_out: bool = False
+    refused_hosts: Sequence[str] = ()
     ended_ns: int = 0  # by its container's clock
 
     def as_check(self, name: str, **circumstances: Any) -> Check:

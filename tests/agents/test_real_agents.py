@@ -70,6 +70,18 @@ def test_it_hears_of_a_failed_gate_with_its_history_and_repairs(agent, harness, 
 
 
 @every_agent
+def test_under_an_allow_list_it_reaches_its_model_and_its_commands_get_the_proxy(
+    agent, harness, hosted, tmp_path
+):
+    task = write_task(tmp_path / "task", network=["listed.invalid"])
+    fetch = "import urllib.request as r; r.urlopen('http://unlisted.invalid')"
+    model = hosted.model(turns=[{"shell": f'python3 -c "{fetch}"; touch done'}])
+    sweep = harness("run", f"tasks={task}", *choose(agent), *model)
+    assert sweep.result == ("passed", "gates_passed", 1), sweep.log()
+    assert "unlisted.invalid" in sweep.outcome["refused_hosts"]  # Some agents also try their makers.
+
+
+@every_agent
 def test_a_token_limit_stops_it_inside_a_round_and_a_higher_one_resumes_it(agent, harness, hosted, tmp_path):
     task = write_task(tmp_path / "task", gates=GATES)
     turns = [{"shell": f"echo step-$(({number} * 11))"} for number in range(1, 9)]

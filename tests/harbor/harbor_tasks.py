@@ -6,6 +6,8 @@ from support import write_files
 
 DOCKERFILE = "FROM harness-base\nWORKDIR /app\n"
 SEALED = '[environment]\nnetwork_mode = "no-network"\ncpus = 1\nmemory_mb = 512\n'
+FETCH = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1], timeout=30).read().decode())"
+GET = f"get() {{ python3 -c '{FETCH}' $1; }}"  # The base image has no curl.
 FULL_MARKS, NO_MARKS = ("passed", "gates_passed", 1.0), ("failed", "max_continuations", 0.0)
 
 

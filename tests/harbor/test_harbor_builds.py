@@ -1,6 +1,7 @@
 import asyncio
 import codecs
 import http.server
+import os
 import ssl
 import subprocess
 import threading
@@ -17,6 +18,8 @@ from harness.sandbox.docker import registry
 from harness.sandbox.docker.dockerfile import adapt
 from harness.sandbox.docker.engine import connect
 from harness.tasks.build import BuildSettings
+from harness.tasks.discovery import load_tasks
+from harness.tasks.identity import content_digest
 
 MODERN = r"""# syntax=docker/dockerfile:1
 FROM harness-base AS tools
@@ -56,6 +59,28 @@ def test_a_plain_dockerfile_is_built_by_buildkit_too(attempt):
     """
     check = 'test "$(stat -c %U .) $(ls)" = "dev given"'
     assert_full_marks(attempt("", check, dockerfile=recipe, files={"environment/given": ""}))
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        {"environment/Dockerfile": DOCKERFILE + "COPY . ."},
+        {"environment/Dockerfile": None, "task.toml": SEALED + 'docker_image = "harness-base"'},
+        {"environment/docker-compose.yaml": "services: {main: {volumes: ['./open:/app/open']}}"},
+    ],
+    ids=["copied", "uploaded", "mounted"],
+)
+def test_files_keep_their_modes_and_times_which_are_no_part_of_the_digest(harness, tmp_path, way):
+    check = 'test "$(stat -c "%a %Y" open open/file | xargs)" = "777 1000000000 664 1000000000"'
+    files = {"environment/open/file": f"{uuid.uuid4()}"}  # BuildKit's own cache does not look at times.
+    task = write_harbor_task(tmp_path / "task", check, files=files | way)
+    before = content_digest(load_tasks([task])[0][1])
+    for name, mode in (("open/file", 0o664), ("open", 0o777)):
+        (task / "environment" / name).chmod(mode)
+        os.utime(task / "environment" / name, (10**9, 10**9))
+    sweep = harness("run", "tasks=task", "agent=oracle")
+    assert_full_marks(sweep)
+    assert sweep.outcome["task_digest"] == before
 
 
 def test_no_way_of_copying_the_whole_context_brings_in_what_is_ignored_or_ours(attempt):

@@ -63,6 +63,9 @@ def test_a_size_means_the_same_in_either_spelling(number, unit):
         ('[environment]\nallow_internet = false\nnetwork_mode = "public"', "public", "public"),
         ('[verifier]\nenvironment_mode = "separate"\n' + SEALED, "none", "none"),
         ("[verifier.environment]\ncpus = 1\n" + SEALED, "none", "public"),
+        ('[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["B.org.", "localhost"]', ["b.org"], "public"),
+        ('[environment]\nnetwork_mode = "allowlist"\nallowed_hosts = ["*.a.org"]', ["*.a.org"], ["*.a.org"]),
+        ('[verifier]\nnetwork_mode = "allowlist"', "public", "none"),
     ],
 )
 def test_the_network_goes_by_phase(load, toml, agent, verifier):
@@ -98,6 +101,8 @@ def test_a_prebuilt_image_beats_a_dockerfile(load):
         ('[environment]\nmemory = "2G"\nmemory_mb = 1', {}, "disagree"),
         ('[environment]\nmemory = "lots"', {}, "needs a unit"),
         ("[agent]\ntimeout_sec = nan", {}, "agent.timeout_sec"),
+        ('[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["a.org:80"]', {}, "is not a host"),
+        ('artifacts = [{source = "/a", service = "db"}]', {}, "names the service 'db'"),
         ("agent = 3", {}, "expected a mapping"),
         ("", {"tests/test.sh": None}, "no tests/test.sh"),
         ("", {"instruction.md": None}, "instruction.md"),
@@ -118,6 +123,12 @@ def test_all_broken_tasks_are_named_before_anything_runs(harness, tmp_path):
     assert "malformed/task.toml" in sweep.err
     assert "misspelt/task.toml: unknown key 'environment.netwrok_mode'" in sweep.err
     assert not sweep.path.exists()
+    assert "skip_unsupported=true" in sweep.err
+    rest = harness("run", "tasks=suite", "agent=nop", "skip_unsupported=true")
+    skipped = json.loads((rest.path / "plan.json").read_text())["skipped"]
+    assert (rest.outcome["task"], list(skipped)) == ("sound", ["suite/malformed", "suite/misspelt"])
+    assert "not valid TOML" in skipped["suite/malformed"]
+    assert harness("run", "tasks=suite/malformed", "agent=nop", "skip_unsupported=true").code == 2
 
 
 def test_tasks_are_found_at_any_depth_and_namesakes_keep_their_paths(tmp_path):
@@ -146,11 +157,11 @@ def test_a_key_of_the_authors_own_is_named_once_and_ignored(harness, tmp_path, c
 
 
 def test_what_cannot_be_honoured_is_named_and_can_be_skipped(harness, tmp_path, caplog):
+    privileged = "services: {main: {privileged: true}}"
     unsupported = {
         "windows": ('[environment]\nos = "Windows"', {}, "Windows"),
         "steps": ('[[steps]]\nname = "one"', {"instruction.md": None}, "several steps"),
-        "compose": ("", {"environment/docker-compose.yaml": "services: {}"}, "Compose services"),
-        "hosts": ('[agent]\nnetwork_mode = "allowlist"\nallowed_hosts = ["a.test"]', {}, "a host allow-list"),
+        "compose": ("", {"environment/docker-compose.yaml": privileged}, "a privileged container"),
         "gpus": (f"{SEALED}gpus = {host_gpus() + 1}", {}, f"{host_gpus() + 1} GPU"),
     }
     for name, (toml, files, _) in unsupported.items():
@@ -170,6 +181,16 @@ def test_what_cannot_be_honoured_is_named_and_can_be_skipped(harness, tmp_path, 
         assert reason in skipped[f"suite/{name}"]
     assert harness("run", "tasks=suite/gpus", "agent=oracle", "resources.gpus=0").outcome["score"] == 1
     assert harness("run", "tasks=suite/steps", "agent=nop", "skip_unsupported=true").code == 2
+
+
+def test_the_multiplier_scales_a_tasks_own_limits_and_no_override(harness, tmp_path):
+    toml = "[agent]\ntimeout_sec = 10\n[verifier]\ntimeout_sec = 0.1\n" + SEALED + "build_timeout_sec = 0.3"
+    write_harbor_task(tmp_path / "task", "sleep 0.5", toml=toml)
+    settings = ["tasks=task", "agent=nop", "timeout_multiplier=1000"]
+    sweep = harness("run", "-m", *settings, "limits.timeout_s=null,7")
+    assert {(row["score"], row["timeout_s"]) for row in sweep.outcomes} == {(1, 10_000), (1, 7)}
+    assert json.loads(sweep.outcomes[0]["entry_settings"])["timeout_multiplier"] == 1000
+    assert harness("run", *settings[:2], "timeout_multiplier=0").code == 2
 
 
 def test_the_digest_follows_the_files_and_not_their_place(tmp_path):

@@ -162,3 +162,26 @@ def test_the_oracle_gets_the_solutions_environment(harness, tmp_path):
     toml = SEALED + '[solution]\nenv = {NAME = "x"}'
     write_harbor_task(tmp_path / "task", "test -f x-noninteractive", toml=toml, files=files)
     assert_full_marks(harness("run", "tasks=task", "agent=oracle"))
+
+
+def test_the_tests_find_the_agents_host_name_and_output(harness, tmp_path):
+    files = {"solution/solve.sh": script("hostname | tee name; exit 3")}
+    check = """
+        test "$(cat name /logs/agent/oracle.txt /logs/agent/exit-code.txt | xargs)" = "$HOSTNAME $HOSTNAME 3"
+        getent hosts $(hostname)
+    """
+    write_harbor_task(tmp_path / "task", check, files=files)
+    sweep = harness("run", "tasks=task", "agent=oracle")
+    assert_full_marks(sweep)
+    assert sweep.outcome["verified_in"] == "copy"
+
+
+def test_a_task_that_sets_no_limits_gets_none(attempt):
+    check = """
+        cd /sys/fs/cgroup
+        cat memory.max memory/memory.limit_in_bytes 2>/dev/null | grep -E '^(max|[0-9]{18,})$'
+        cat cpu.max cpu/cpu.cfs_quota_us 2>/dev/null | grep -E '^(max|-1)'
+    """
+    sweep = attempt("", check, toml="", files={"solution/solve.sh": None})
+    assert_full_marks(sweep)
+    assert (sweep.outcome["cpus"], sweep.outcome["memory_mb"]) == (None, None)

@@ -27,6 +27,7 @@ from harness.sandbox.container import Container, Result
 from harness.sandbox.docker.engine import Engine
 from harness.snapshots.tree import FOLDER, Tree, text_file
 from harness.tasks.build import BuildSettings
+from harness.tasks.network import kind
 from harness.tasks.task import Task
 from harness.tasks.text_files import read_text
 
@@ -136,7 +137,7 @@ class CliAgent(Agent):
             **install_values(container.engine, self._settings),
             "STATE": STATE,
             "ROUND": round_number,
-            "NETWORK": container.blueprint.network,
+            "NETWORK": kind(container.blueprint.network),
             "URL": url,
             "KEY": STAND_IN_KEY,
             "MODEL": model.name,

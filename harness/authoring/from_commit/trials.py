@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 
+from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot
 from harness.environment.task_environment import Environment, ensure_environment
 from harness.errors import BadInput
@@ -85,6 +86,6 @@ async def try_tests(task: Task, without_heldout: str, build: BuildSettings) -> S
 
 async def _trial(environment: Environment, task: Task, grade: Verifier) -> Trial:
     task = task.model_copy(update={"grade": grade})
-    async with aclosing(VerifierRunner(environment, task, None)) as runner:
+    async with aclosing(VerifierRunner(Sidecars(environment, task), task, None)) as runner:
         [check] = await runner.grade(Snapshot())
     return Trial(dict(check.cases), head_and_tail(check.output.strip(), SHOWN_CHARS), check.duration_s)

@@ -53,6 +53,7 @@ def _gate_rows(scoring: Judged | Probed, priced: bool) -> Iterator[Row]:
         yield dict(check) | {
             "round": scoring.round,
             "gate": check.name,
+            "refused_hosts": " ".join(sorted(check.refused_hosts)) or None,
             "probe": isinstance(scoring, Probed),
             "gate_attempt": attempts[check.position] if counted else None,
             "run_score": scoring.score,
@@ -94,6 +95,7 @@ def _outcome(history: History, priced: bool) -> Row:
         "refusals": sum(fault.passed_on and not fault.empty for fault in history.faults),
         "translation": "; ".join(sorted(translations)) or None,
         "incidents": "; ".join(incidents) or None,
+        "refused_hosts": " ".join(sorted({host for work in worked for host in work.refused_hosts})) or None,
         "helped": history.helped,
         "unscaled": False,
     }

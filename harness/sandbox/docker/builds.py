@@ -16,7 +16,7 @@ from harness.sandbox.docker import registry
 from harness.sandbox.docker.dockerfile import IGNORE_FILE, ORIGINAL, OURS, Recipe, adapt
 from harness.sandbox.docker.engine import Engine
 from harness.snapshots.archive import write_tar
-from harness.snapshots.tree import Tree, read, text_file
+from harness.snapshots.tree import FOLDER, Tree, read, text_file
 from harness.tasks.build import BuildSettings
 
 DOCKERFILE = f"{OURS}/Dockerfile"
@@ -36,6 +36,9 @@ def whole_context(recipe: Recipe, files: Tree, name: str = "Dockerfile") -> Tree
     patterns = [Pattern(line.strip()) for line in rules.splitlines() if not line.startswith("#")]
     kept = {path: entry for path, entry in files.items() if not _is_ignored(path, patterns)}
     ours = recipe.files | {DOCKERFILE: text_file(recipe.text.encode())}
+    ours[""] = (
+        FOLDER  # BuildKit knows an archive by its first header, which a fraction of a second would hide.
+    )
     if ORIGINAL in recipe.text:
         ours |= {f"{ORIGINAL}/{path}".rstrip("/"): entry for path, entry in kept.items()}
     return {path: entry for path, entry in kept.items() if path != IGNORE_FILE} | ours

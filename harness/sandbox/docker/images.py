@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-import shlex
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -17,7 +16,7 @@ from harness.sandbox.docker.registry import has_image, own_build_network, pull
 from harness.schema import digest
 from harness.snapshots.tree import fingerprint
 from harness.tasks.build import BuildSettings, Dockerfile
-from harness.tasks.task import HealthCheck
+from harness.tasks.task import HealthCheck, Service
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +30,18 @@ class Image:
     entrypoint: list[str]
     has_volumes: bool  # A commit leaves out what is in them.
     health: HealthCheck | None = None
+    command: list[str] = field(default_factory=list)
+    has_ports: bool = False  # It says that it listens on some.
     created_s: float = 0.0
     reference: str | None = None  # by which a registry gives this very image
+
+    def for_service(self, service: Service) -> "Image":
+        """With what the service sets in place of the image's own."""
+        own = {"entrypoint", "command", "user", "workdir", "health"}
+        changes = {name: value for name, value in service if name in own and value is not None}
+        if service.entrypoint is not None:  # The image's command was meant for its own entrypoint.
+            changes.setdefault("command", [])
+        return replace(self, **changes, has_volumes=self.has_volumes or bool(service.wiring.tmpfs))
 
 
 async def ensure_image(engine: Engine, source: str | Dockerfile | None, settings: BuildSettings) -> Image:
@@ -87,29 +96,27 @@ async def inspect(engine: Engine, name: str) -> Image:
         entrypoint=config.get("Entrypoint") or [],
         has_volumes=bool(config.get("Volumes")),
         health=_health(config.get("Healthcheck") or {}),
+        command=config.get("Cmd") or [],
+        has_ports=bool(config.get("ExposedPorts")),
         created_s=datetime.fromisoformat(found["Created"]).timestamp() if found.get("Created") else 0.0,
         reference=next(iter(found.get("RepoDigests") or []), None),
     )
 
 
 def _health(declared: dict[str, Any]) -> HealthCheck | None:
-    kind, *words = declared.get("Test") or ["NONE"]
-    if kind == "NONE":
-        return None
-    start_s, interval_s, timeout_s = (
-        declared.get(key, 0) / 1e9 for key in ("StartPeriod", "Interval", "Timeout")
+    interval_s, timeout_s, start_s = (
+        declared.get(key, 0) / 1e9 for key in ("Interval", "Timeout", "StartPeriod")
     )
-    return HealthCheck(
-        command=words[0] if kind == "CMD-SHELL" else shlex.join(words),
-        timeout_s=timeout_s or 30,
-        patience_s=start_s + (declared.get("Retries") or 3) * (interval_s or 30),
-    )
+    test, retries = declared.get("Test") or [], declared.get("Retries", 0)
+    return HealthCheck.as_in_docker(test, interval_s, timeout_s, start_s, retries)
 
 
 async def _built(engine: Engine, source: Dockerfile, settings: BuildSettings) -> Image:
-    recipe = recipe_for(engine, source.text(), settings)
-    context = await asyncio.to_thread(lambda: whole_context(recipe, source.read_context()))
-    content = fingerprint(context)
+    recipe = recipe_for(engine, source.text(), settings, arguments=source.arguments, target=source.target)
+    context = await asyncio.to_thread(
+        lambda: whole_context(recipe, source.files_to_build_from(), source.path.name)
+    )
+    content = digest(fingerprint(context), source.arguments, source.target)
 
     async def build() -> str:
         on_base = any(name.removesuffix(":latest") == BASE_IMAGE for name in recipe.images)

@@ -72,6 +72,9 @@ def _remove_belongings(api: docker.APIClient, owner: Path) -> int:
     filters: dict[str, Any] = {"label": f"{OWNER_LABEL}={owner.name}"}
     containers = [container["Id"] for container in api.containers(all=True, filters=filters)]
     removed = _remove_each(lambda name: api.remove_container(name, v=True, force=True), containers)
+    networks = [network["Id"] for network in api.networks(filters=filters)]
+    volumes = [volume["Name"] for volume in api.volumes(filters=filters)["Volumes"] or []]
+    removed += _remove_each(api.remove_network, networks) + _remove_each(api.remove_volume, volumes)
     images = sorted(api.images(filters=filters, all=True), key=lambda image: -image["Created"])
     removed += _remove_each(
         lambda name: api.remove_image(name, force=True), [image["Id"] for image in images]

@@ -7,7 +7,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import docker.errors
 
@@ -123,7 +123,7 @@ async def _build_with_buildx(tag: str, context: IO[bytes], options: BuildOptions
         raise EngineRefused(f"the build, with `docker buildx`, failed:\n{tail}".strip(), retry=False)
 
 
-def own_build_network(engine: Engine) -> str | None:
+def own_build_network(engine: Engine) -> Literal["host"] | None:
     """For our own recipes only: where the engine forwards no packets, the host's network is the way out."""
     return None if engine.info.get("IPv4Forwarding", True) else "host"
 

@@ -6,9 +6,10 @@ HEADER = struct.Struct("!BII")  # kind, request or connection number, payload si
 
 MESSAGE = 0  # JSON: a request, or the reply that ends it
 CONTENT = 1  # files' bytes, sent by the supervisor ahead of a reply
-OPEN = 2  # the three that follow carry relayed connections
+OPEN = 2  # with the port. It and those that follow carry relayed connections.
 DATA = 3
 CLOSE = 4
+DRAINED = 5  # with the number of bytes that the client has taken
 
 CHUNK = 256 * 1024
 MAX_FRAME_BYTES = 128 << 20

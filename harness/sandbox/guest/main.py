@@ -63,7 +63,7 @@ class Supervisor:
         self.lease.renew(FOREVER)
         jobs.kill_all()
 
-    def kill_commands(self, ours: int) -> None:
+    def kill_commands(self, ours: list[int]) -> None:
         self.lease.renew(FOREVER)
         jobs.kill_commands(ours)
 
@@ -97,8 +97,11 @@ class Supervisor:
         found = [os.lstat(path) if os.path.lexists(path) else None for path in paths]
         return [status and (status.st_ino, status.st_ctime_ns, status.st_atime_ns) for status in found]
 
-    def listens(self, ours: int) -> bool:
+    def listens(self, ours: list[int]) -> bool:
         return bool(table.listening_sockets(ours))
+
+    def activity(self, ours: list[int]) -> object:
+        return table.tcp_ports(ours), table.runnable_threads(1) > 0
 
     def command_lines(self) -> object:
         return table.command_lines()

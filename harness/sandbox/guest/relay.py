@@ -1,10 +1,10 @@
-"""Carries connections to one loopback port over the link: a container's only way to the gateway."""
+"""Carries connections to loopback ports over the link: a container's only way to the gateway or a proxy."""
 
 import itertools
 import socket
 
 from . import link
-from .frames import CHUNK, CLOSE, DATA, OPEN
+from .frames import CHUNK, CLOSE, DATA, DRAINED, OPEN
 
 MAX_CONNECTIONS = 256
 _numbers = itertools.count(1)
@@ -12,19 +12,23 @@ _connections: "dict[int, Connection]" = {}
 
 
 class Connection:
-    def __init__(self, client: socket.socket) -> None:
+    def __init__(self, client: socket.socket, port: int) -> None:
         self.client, self.number = client, next(_numbers)
-        self.unsent, self.closing = bytearray(), False
+        self.unsent, self.closing, self.taken = bytearray(), False, 0
         client.setblocking(False)
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         _connections[self.number] = self
-        link.send(OPEN, self.number)
+        link.send(OPEN, self.number, b"%d" % port)
         link.watch(client.fileno(), self.pump)
 
     def pump(self) -> None:
         try:
             if self.unsent:
-                del self.unsent[: self.client.send(self.unsent)]
+                del self.unsent[: (count := self.client.send(self.unsent))]
+                self.taken += count
+            if self.taken >= CHUNK:
+                link.send(DRAINED, self.number, b"%d" % self.taken)
+                self.taken = 0
             if self.closing and not self.unsent:
                 return self.close()
             if not (data := self.client.recv(CHUNK)):
@@ -53,7 +57,7 @@ def listen(port: int) -> None:
         except OSError:
             return
         if len(_connections) < MAX_CONNECTIONS:
-            Connection(client)
+            Connection(client, port)
         else:
             client.close()
 

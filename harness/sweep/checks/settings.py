@@ -49,9 +49,10 @@ def _problems(plan: Plan, cells: list[Cell], keys: bool) -> Iterator[str]:
 def _out_of_reach(extensions: Extensions, task: Task) -> Iterator[str]:
     for name, server in extensions.mcp_servers.items():
         host = urlsplit(server.url or "").hostname or ""
-        if task.network == "none" and "." in host and not host.startswith("127."):
+        if "." in host and not host.startswith("127.") and not task.may_reach(host):
+            lack = "has no network" if task.network == "none" else "does not allow that host"
             yield (
-                f"{task.key} has no network, so its agent cannot reach the MCP server {name} at {host}. "
+                f"{task.key} {lack}, so its agent cannot reach the MCP server {name} at {host}. "
                 f"Give the server a `command`, or set exclude={task.name}"
             )
 
@@ -79,7 +80,7 @@ def check_capacity(plan: Plan, cells: Iterable[Cell], cpus: float, memory_mb: in
         for cell in cells:
             task = plan.task_of(cell)
             for name, available in (("cpus", cpus), ("memory_mb", memory_mb)):
-                if (wanted := max(getattr(each, name) for each in task.all_resources)) > available:
+                if (wanted := max(getattr(each, name) or 0 for each in task.all_resources)) > available:
                     yield (
                         f"{task.key} asks for {name}={wanted:g}, and the engine has {available:g}. "
                         f"Set resources.{name}={available:g} to run it with less, or exclude={task.name}"

@@ -40,6 +40,8 @@ def suitable(plan: Plan) -> Plan:
 
 
 def _why_unsupported(task: Task, settings: SweepSettings) -> str | None:
+    if task.mistake:
+        return f"cannot be read: {task.mistake.removesuffix('.')}"
     if task.unsupported:
         return f"needs {' and '.join(task.unsupported)}, which the harness does not support"
     wanted = max(resources.gpus for resources in task.all_resources)

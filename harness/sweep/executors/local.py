@@ -33,9 +33,9 @@ class LocalExecutor:
         await prepare_agents(self._runtime.engine, plan, cells)
         if self._runtime.engine.is_on_this_machine:  # Then we know what is in use.
             memory_mb = min(memory_mb, psutil.virtual_memory().available >> 20)
-        wanted = [plan.task_of(cell).resources for cell in cells]
-        by_cpu = RUNS_PER_CORE * cpus / max((resources.cpus for resources in wanted), default=1)
-        by_memory = memory_mb / max((resources.memory_mb for resources in wanted), default=1)
+        wanted = [plan.task_of(cell).demand for cell in cells]
+        by_cpu = RUNS_PER_CORE * cpus / max((demand.cpus for demand in wanted), default=1)
+        by_memory = memory_mb / max((demand.memory_mb for demand in wanted), default=1)
         return max(1, int(min(by_cpu, by_memory)))
 
     async def run(self, spec: RunSpec, folder: RunFolder, queued_s: float) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -21,9 +22,11 @@ from pydantic import (
 
 from harness.errors import BadInput
 from harness.schema import nearest, parse
+from harness.tasks.network import Network, allow_list
 from harness.tasks.text_files import read_text
 
 MEGABYTES = {"T": 1024**2, "G": 1024, "M": 1, "K": 1 / 1024}
+OWN_ADDRESSES = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 SIZE = re.compile(r"(\d+\.?\d*|\.\d+)\s*([TGMK])I?B?")
 
 
@@ -67,13 +70,18 @@ class Table(BaseModel):
 
 class Networked(Table):
     network_mode: NetworkMode | None = None
-    allowed_hosts: list[str] | None = None
+    allowed_hosts: Annotated[list[str], AfterValidator(allow_list)] | None = None
 
     @model_validator(mode="after")
     def _hosts_need_an_allowlist(self) -> Self:
         if self.allowed_hosts and self.network_mode != "allowlist":
             raise ValueError('allowed_hosts needs network_mode = "allowlist"')
         return self
+
+    def network_or(self, baseline: Network) -> Network:
+        if self.network_mode == "allowlist":  # To Harbor, these are the container itself and not its host.
+            return [host for host in self.allowed_hosts or [] if host not in OWN_ADDRESSES] or "none"
+        return baseline if not self.network_mode else "public" if self.network_mode == "public" else "none"
 
 
 class HealthcheckKeys(Table):
@@ -125,8 +133,8 @@ class EnvironmentKeys(Networked):
         return data
 
     @property
-    def baseline(self) -> NetworkMode:
-        return self.network_mode or ("no-network" if self.allow_internet is False else "public")
+    def baseline(self) -> Network:
+        return self.network_or("none" if self.allow_internet is False else "public")
 
 
 class AgentKeys(Networked):

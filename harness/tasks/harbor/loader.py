@@ -10,17 +10,21 @@ from pathlib import Path
 from harness.budget import Limits
 from harness.errors import BadInput
 from harness.tasks.build import Dockerfile
-from harness.tasks.harbor.keys import EnvironmentKeys, NetworkMode, TaskKeys, read_keys
+from harness.tasks.compose.reader import Project
+from harness.tasks.harbor.keys import EnvironmentKeys, TaskKeys, read_keys
+from harness.tasks.harbor.services import COMPOSE_FILE, image_of_main, read_services, with_services
 from harness.tasks.mcp_servers import NAME, mcp_server
 from harness.tasks.tags import tags_from_metadata
 from harness.tasks.task import (
+    AGENT_LOGS,
+    MAIN,
+    UNLIMITED,
     Artifact,
     Collector,
     Env,
     HealthCheck,
     HostVariable,
     McpServer,
-    Network,
     Resources,
     Startup,
     Task,
@@ -30,16 +34,14 @@ from harness.tasks.task import (
 from harness.tasks.text_files import is_from_windows, read_text
 
 TASK_FILE = "task.toml"
-COMPOSE_FILE = "docker-compose.yaml"
 TESTS, REWARDS, ARTIFACTS = "/tests", "/logs/verifier", "/logs/artifacts"
-LOG_FOLDERS = ["/logs/agent", REWARDS, ARTIFACTS]
+LOG_FOLDERS = [AGENT_LOGS, REWARDS, ARTIFACTS]
 CANARY = re.compile(r"(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))*", re.IGNORECASE)
 HOST_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
 LOOKS_FOR_PROCESSES = re.compile(
     rb"pgrep|pidof|process_iter|systemctl|service \S+ status|ps(?: |\", \")(?:aux|-ef)"
 )
 MAX_SCRIPT_BYTES = 1 << 18
-MAX_PROCESSES = 8192  # The format has no limit, and a build or a JVM can want thousands of threads.
 
 
 def load_folder(folder: Path, suite: str) -> Task:
@@ -54,16 +56,25 @@ def _load(folder: Path, suite: str) -> Task:
     keys = read_keys(origin)
     layout = _Layout(folder)
     named = Task(suite=suite, name=folder.name, origin=str(origin), instruction="")
-    if unsupported := list(_unsupported(keys, layout)):
-        return named.model_copy(update={"unsupported": unsupported})
     environment, about = keys.environment, keys.task or {}
-    uploaded = layout.context if layout.in_context and "Dockerfile" not in layout.in_context else None
-    return named.model_copy(
+    project = (
+        read_services(folder, environment, _env(environment.env))
+        if COMPOSE_FILE in layout.in_context
+        else None
+    )
+    if unsupported := [*_unsupported(keys, layout), *(project.unsupported if project else [])]:
+        return named.model_copy(update={"unsupported": unsupported})
+    _require_named_services(keys, project, origin)
+    image = _image(environment, layout, project)
+    uploaded = (
+        layout.context if layout.in_context and not (project or "Dockerfile" in layout.in_context) else None
+    )
+    task = named.model_copy(
         update={
             "instruction": _instruction(folder / "instruction.md"),
             "description": str(about.get("description", "")) or None,
             "tags": tags_from_metadata(keys.metadata or {}, about.get("keywords")),
-            "image": _image(environment, layout),
+            "image": image,
             "workdir": environment.workdir and posixpath.normpath(environment.workdir),
             "user": keys.agent.user,
             "env": _env(environment.env),
@@ -74,14 +85,17 @@ def _load(folder: Path, suite: str) -> Task:
             "verbatim": bool(uploaded) and not is_from_windows(origin),
             "solution": folder / "solution" if "solution" in layout.in_folder else None,
             "solution_env": {"DEBIAN_FRONTEND": "noninteractive"} | _env(keys.solution.env),
-            "gates": [_tests(keys, layout).model_copy(update={"lists_processes": layout.lists_processes})],
+            "gates": [
+                _tests(keys, layout, image).model_copy(update={"lists_processes": layout.lists_processes})
+            ],
             "limits": Limits(max_continuations=0, max_turns=None, timeout_s=keys.agent.timeout_sec),
             "isolation": "filesystem",
-            "network": _network(keys.agent.network_mode or environment.baseline),
+            "network": keys.agent.network_or(environment.baseline),
             "resources": _resources(environment),
             "caveats": list(_caveats(keys, layout, [key for key, _ in keys.strangers()])),
         }
     )
+    return with_services(task, project) if project else task
 
 
 class _Layout:
@@ -108,34 +122,34 @@ def _names(folder: Path) -> list[str]:
 
 def _unsupported(keys: TaskKeys, layout: _Layout) -> Iterator[str]:
     environments = list(filter(None, [keys.environment, keys.verifier.environment]))
-    services = {hook.service for hook in keys.verifier.collect} | {one.service for one in keys.artifacts}
-    composed = layout.in_context + layout.in_tests * keys.verifier.is_separate
     needs = {
         "Windows": any(environment.os == "windows" for environment in environments),
         "a TPU": any(environment.tpu for environment in environments),
-        "Compose services": COMPOSE_FILE in composed or services - {None, "main"},
+        "Compose services for its separate verifier": keys.verifier.is_separate
+        and COMPOSE_FILE in layout.in_tests,
         "several steps": keys.steps,
-        "a host allow-list": "allowlist"
-        in (keys.agent.network_mode or keys.environment.baseline, _verifier_mode(keys)),
         "a conversation to start from (trajectory.json)": "trajectory.json" in layout.in_folder,
     }
     return (need for need, present in needs.items() if present)
 
 
+def _require_named_services(keys: TaskKeys, project: Project | None, origin: Path) -> None:
+    named = {hook.service for hook in keys.verifier.collect} | {one.service or MAIN for one in keys.artifacts}
+    if missing := sorted(named.difference(project.services if project else [MAIN])):
+        raise BadInput(f"{origin}: it names the service '{missing[0]}', which is not in {COMPOSE_FILE}")
+
+
 def _caveats(keys: TaskKeys, layout: _Layout, strangers: list[str]) -> Iterator[str]:
-    environment, usual = keys.environment, Resources()
+    environment = keys.environment
     yield from (f"the unknown key '{key}' is ignored, as it is by Harbor" for key in strangers)
-    for name in ("cpus", "memory_mb"):
-        if getattr(environment, name) is None:
-            yield f"no {name} is set, so the limit is {getattr(usual, name):g} unless resources.{name} is set"
     if environment.gpus and environment.gpu_types:
         yield "gpu_types is ignored: any GPU of the host will do"
     if layout.lists_processes and not keys.verifier.is_separate:
         yield "the tests seem to look for processes, and see only their names. Try it with `harness check`"
     if ".harborignore" in layout.in_folder + layout.in_tests:
         yield ".harborignore is not applied: all of tests/ and solution/ is copied"
-    if environment.baseline == "allowlist":
-        yield "the entrypoint gets the agent's network, not the environment's allow-list"
+    if COMPOSE_FILE in layout.in_context and keys.agent.network_or(environment.baseline) != "public":
+        yield "services reach each other by name, and not at localhost as under Harbor's network limits"
 
 
 def _instruction(path: Path) -> str:
@@ -153,18 +167,29 @@ def _mcp_servers(environment: EnvironmentKeys, origin: Path) -> Iterator[tuple[s
         yield name, mcp_server(keys, f"{origin}: the MCP server {server.name}", expand=["headers"])
 
 
-def _image(environment: EnvironmentKeys, layout: _Layout) -> str | Dockerfile:
+def _image(environment: EnvironmentKeys, layout: _Layout, project: Project | None) -> str | Dockerfile:
     if environment.docker_image:
         return environment.docker_image
+    if project and (image := image_of_main(project, "Dockerfile" in layout.in_context)):
+        return image
     if "Dockerfile" not in layout.in_context:
         raise BadInput(f"{layout.folder} needs environment/Dockerfile, or docker_image in its {TASK_FILE}")
-    context, timeout_s = layout.context, environment.build_timeout_sec
-    return Dockerfile(path=context / "Dockerfile", context=context, timeout_s=timeout_s, verbatim=True)
+    return _dockerfile(layout.context, environment, verbatim=True)
 
 
-def _tests(keys: TaskKeys, layout: _Layout) -> Verifier:
+def _dockerfile(context: Path, environment: EnvironmentKeys, *, verbatim: bool) -> Dockerfile:
+    return Dockerfile(
+        path=context / "Dockerfile",
+        context=context,
+        timeout_s=environment.build_timeout_sec,
+        verbatim=verbatim,
+        keeps_modes_and_times=True,
+    )
+
+
+def _tests(keys: TaskKeys, layout: _Layout, tasks_image: str | Dockerfile) -> Verifier:
     verifier = keys.verifier
-    own_system, bundled = _own_system(keys, layout) if verifier.is_separate else (None, False)
+    own_system, bundled = _own_system(keys, layout, tasks_image) if verifier.is_separate else (None, False)
     command = f"{TESTS}/test.sh"
     if bundled:
         command = f"chmod +x {command} 2>/dev/null; {command}"
@@ -184,42 +209,39 @@ def _tests(keys: TaskKeys, layout: _Layout) -> Verifier:
         reserved=[TESTS, REWARDS],
         user=verifier.user or "",
         env=_env(verifier.env),
-        network=_network(_verifier_mode(keys)),
+        network=verifier.network_or((verifier.environment or keys.environment).baseline),
         reward_folder=REWARDS,
         collectors=[
-            Collector(command=hook.command, user=hook.user, timeout_s=hook.timeout_sec)
+            Collector(command=hook.command, user=hook.user, timeout_s=hook.timeout_sec, service=hook.service)
             for hook in verifier.collect
         ],
         own_system=own_system,
     )
 
 
-def _own_system(keys: TaskKeys, layout: _Layout) -> tuple[VerifierSystem, bool]:
+def _own_system(
+    keys: TaskKeys, layout: _Layout, tasks_image: str | Dockerfile
+) -> tuple[VerifierSystem, bool]:
     """Also says whether its image brings the tests along."""
     own = keys.verifier.environment
     environment, tests = own or keys.environment, layout.tests
     image: str | Dockerfile | None = own.docker_image if own else None
     if not image and "Dockerfile" in layout.in_tests:
-        image = Dockerfile(path=tests / "Dockerfile", context=tests, timeout_s=environment.build_timeout_sec)
-    artifacts = {posixpath.normpath(one.source): one.exclude for one in keys.artifacts}
-    artifacts.setdefault(ARTIFACTS, [])
+        image = _dockerfile(tests, environment, verbatim=False)
+    artifacts = {(posixpath.normpath(one.source), one.service or MAIN): one.exclude for one in keys.artifacts}
+    artifacts.setdefault((ARTIFACTS, MAIN), [])
     own_system = VerifierSystem(
-        image=image or _image(keys.environment, layout),
+        image=image or tasks_image,
         workdir=environment.workdir,
         env=_env(environment.env),
         startup=_startup(environment),
         resources=_resources(environment),
-        artifacts=[Artifact(path=path, exclude=exclude) for path, exclude in artifacts.items()],
+        artifacts=[
+            Artifact(path=path, service=service, exclude=exclude)
+            for (path, service), exclude in artifacts.items()
+        ],
     )
     return own_system, bool(image)
-
-
-def _verifier_mode(keys: TaskKeys) -> NetworkMode:
-    return keys.verifier.network_mode or (keys.verifier.environment or keys.environment).baseline
-
-
-def _network(mode: NetworkMode) -> Network:
-    return "public" if mode == "public" else "none"
 
 
 def _env(table: dict[str, str]) -> Env:
@@ -242,12 +264,11 @@ def _startup(environment: EnvironmentKeys) -> Startup:
 
 
 def _resources(environment: EnvironmentKeys) -> Resources:
-    usual = Resources()
     return Resources(
-        cpus=environment.cpus or usual.cpus,
-        memory_mb=environment.memory_mb or usual.memory_mb,
+        cpus=environment.cpus,
+        memory_mb=environment.memory_mb,
         # On Docker, Harbor treats storage as a request and enforces no limit.
-        disk_mb=max(environment.storage_mb or 0, usual.disk_mb),
-        pids=MAX_PROCESSES,
+        disk_mb=max(environment.storage_mb or 0, UNLIMITED.disk_mb),
+        pids=UNLIMITED.pids,
         gpus=environment.gpus or 0,
     )

@@ -116,7 +116,7 @@ def _await_death(pids: set[int]) -> None:
         reap()
 
 
-def kill_commands(ours: int) -> None:
+def kill_commands(ours: list[int]) -> None:
     """The running commands and their children. Spares what has detached, what listens, and the entrypoint."""
     roots = {pid for pid, job in running.items() if job.role != "entrypoint"}
     freeze()

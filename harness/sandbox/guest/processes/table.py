@@ -2,8 +2,13 @@
 
 import os
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
 LISTENING = {"tcp": "0A", "tcp6": "0A", "udp": "07", "udp6": "07"}  # socket states in /proc/net
 ACCEPTS_CONNECTIONS = 0x10000
+ENGINES_NAME_SERVER = "0B00007F:"  # 127.0.0.11, in a container that has sidecars
 
 
 def _read(path: str) -> bytes:
@@ -58,20 +63,30 @@ def runnable_threads(at_most: float) -> float:
     return count
 
 
-def listening_sockets(ours: int) -> set[str]:
-    """As a descriptor's link names them. The port `ours` does not count."""
+def _table(name: str) -> list[list[str]]:
+    rows = map(str.split, os.fsdecode(_read(f"/proc/net/{name}")).split("\n")[1:])
+    return [row for row in rows if len(row) > 6 and row[0].endswith(":")]
 
-    def table(name: str) -> list[list[str]]:
-        rows = map(str.split, os.fsdecode(_read(f"/proc/net/{name}")).split("\n")[1:])
-        return [row for row in rows if len(row) > 6 and row[0].endswith(":")]
 
-    inodes = [row[6] for row in table("unix") if int(row[3], 16) & ACCEPTS_CONNECTIONS]
-    for name, state in LISTENING.items():
-        inodes += (row[9] for row in table(name) if row[3] == state and not row[1].endswith(f":{ours:04X}"))
+def _bound(ours: list[int], kinds: "Iterable[str]") -> dict[str, int]:
+    """The port of each listening socket, by its inode."""
+    rows = [row for kind in kinds for row in _table(kind) if row[3] == LISTENING[kind]]
+    ports = {row[9]: int(row[1][-4:], 16) for row in rows if not row[1].startswith(ENGINES_NAME_SERVER)}
+    return {inode: port for inode, port in ports.items() if port not in ours}
+
+
+def tcp_ports(ours: list[int]) -> list[int]:
+    return list(_bound(ours, ["tcp", "tcp6"]).values())
+
+
+def listening_sockets(ours: list[int]) -> set[str]:
+    """As a descriptor's link names them. The ports `ours` do not count."""
+    inodes = [row[6] for row in _table("unix") if int(row[3], 16) & ACCEPTS_CONNECTIONS]
+    inodes += _bound(ours, LISTENING)
     return {f"socket:[{inode}]" for inode in inodes}
 
 
-def listeners(ours: int) -> set[int]:
+def listeners(ours: list[int]) -> set[int]:
     """Another user's descriptors cannot be read, so its processes all count as soon as one listens."""
     sockets = listening_sockets(ours)
 

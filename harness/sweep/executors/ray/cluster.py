@@ -15,7 +15,7 @@ import ray
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 
 from harness.errors import BadInput, InfrastructureError
-from harness.tasks.task import Resources
+from harness.tasks.task import Demand
 
 CONNECT_S = 10
 LOOK_EVERY_S = 2
@@ -39,7 +39,7 @@ class Machine:
         """The most that one run can have."""
         return min(self.cpus, self.engine_cpus), min(self.memory_mb, self.engine_memory_mb), self.gpus
 
-    def holds(self, wanted: Resources) -> int:
+    def holds(self, wanted: Demand) -> int:
         """How many such runs at once."""
         cpus, memory_mb, _ = self.largest
         if self.problem or not self.alive or wanted.cpus > cpus or wanted.memory_mb > memory_mb:
@@ -51,7 +51,7 @@ class Machine:
 class Cluster:
     def __init__(self) -> None:
         self._machines: dict[str, Machine] = {}
-        self._fitted_at: dict[Resources, float] = {}
+        self._fitted_at: dict[Demand, float] = {}
 
     def machines(self) -> list[Machine]:
         """Those that offer CPUs and are up now."""
@@ -66,7 +66,7 @@ class Cluster:
         return [machine for machine in self._machines.values() if machine.alive]
 
     @asynccontextmanager
-    async def room_for(self, wanted: Resources) -> AsyncIterator[Machine | None]:
+    async def room_for(self, wanted: Demand) -> AsyncIterator[Machine | None]:
         """Other jobs count it and an autoscaler sees it. None if the node has gone again already."""
         unfit = ",".join(one.id for one in self._machines.values() if one.alive and not one.holds(wanted))
         group = placement_group(
@@ -87,7 +87,7 @@ class Cluster:
             placed.cancel()
             remove_placement_group(group)
 
-    def _require_hope(self, wanted: Resources) -> None:
+    def _require_hope(self, wanted: Demand) -> None:
         now = time.monotonic()
         if now - self._fitted_at.get(wanted, -math.inf) < LOOK_EVERY_S:  # Another run has just asked.
             return

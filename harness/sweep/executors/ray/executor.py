@@ -42,7 +42,7 @@ class RayExecutor:
         refuse(self._unfit(machines))
         await asyncio.gather(*map(self._ready, machines))
         refuse(self._unfit(machines))  # Now that each has shown what engine it has.
-        sizes = {plan.task_of(cell).resources for cell in cells}
+        sizes = {plan.task_of(cell).demand for cell in cells}
         # By the smallest task, since a run that finds no room only waits for it.
         return max((sum(machine.holds(size) for machine in machines) for size in sizes), default=1)
 
@@ -53,7 +53,7 @@ class RayExecutor:
             return
         offered = "; ".join(_size(*size) for size in sizes)
         for task in map(self._plan.task_of, self._plan.cells):
-            wanted = task.resources
+            wanted = task.demand
             if not any(machine.holds(wanted) for machine in machines):
                 yield (
                     f"{task.key} asks for {_size(wanted.cpus, wanted.memory_mb, wanted.gpus)}, and no node "
@@ -84,7 +84,7 @@ class RayExecutor:
 
     async def _play_somewhere(self, spec: RunSpec, recorder: Recorder, since: float) -> str | None:
         """Returns what went wrong with the node, if it was lost."""
-        async with self._cluster.room_for(spec.task.resources) as machine:
+        async with self._cluster.room_for(spec.task.demand) as machine:
             if machine is None:
                 return None
             try:
@@ -92,7 +92,7 @@ class RayExecutor:
             except BadInput as refusal:  # It joined late, and the others had no such trouble.
                 self._leave_out(machine, str(refusal))
                 return None
-            if not (remote and machine.holds(spec.task.resources)):
+            if not (remote and machine.holds(spec.task.demand)):
                 return None
             try:
                 await remote.play(spec, recorder, time.monotonic() - since)
@@ -113,9 +113,7 @@ class RayExecutor:
             remote = self._remotes[machine.id] = Remote(machine.id, lambda: self._tally.left_usd)
             try:
                 machine.engine_cpus, machine.engine_memory_mb = await remote.open(self._pins)
-                cells = [
-                    cell for cell in self._plan.cells if machine.holds(self._plan.task_of(cell).resources)
-                ]
+                cells = [cell for cell in self._plan.cells if machine.holds(self._plan.task_of(cell).demand)]
                 await remote.prepare(self._plan.model_copy(update={"cells": cells}))
             except (RayError, InfrastructureError) as error:
                 self._leave_out(machine, _reason(error))

@@ -1,0 +1,1 @@
+"""Docker Compose's services: `variables` fills them in, `keys` parses them, and `reader` makes Services."""
