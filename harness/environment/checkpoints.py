@@ -55,8 +55,11 @@ class Checkpoints:
         """For diffs, and to tell a file that was touched from one that changed."""
         workdir = self._container.workdir
         bounds = (10_000, 100) if self._whole_system_counts else (MAX_WORKSPACE_FILES, MAX_WORKSPACE_MB)
-        # The sweep has a repository's history already, once for all its tasks.
-        history = [posixpath.join(workdir, ".git/objects")] if self._task.repository else []
+        # The sweep has a repository's history already, once for all its tasks. A protected one is in no diff.
+        is_needless = self._task.repository or (
+            ".git" in self._task.protect and not self._whole_system_counts
+        )
+        history = [posixpath.join(workdir, ".git/objects")] if is_needless else []
         start = FolderWatcher(self._container, workdir, *bounds, ignore=self._ignore, skip=history)
         await start.begin()
         with suppress(TooLarge):

@@ -107,6 +107,14 @@ def test_the_gold_patch_scores_1_and_nothing_0_and_each_is_exported(run, harness
     assert len(cases) == 6
     assert sorted(row["name"] for row in cases if not row["passed"]) == TURN_GREEN
 
+    assert harness("export", sweep.path, "predictions.jsonl").code == 0
+    gold, nothing = (json.loads(path.read_text()) for path in sorted(tmp_path.glob("predictions.*.jsonl")))
+    assert nothing == {"instance_id": NAME, "model_name_or_path": "nop", "model_patch": ""}
+    assert gold["model_patch"].partition("--- a/")[2] == made_up[0]["patch"].partition("--- a/")[2]
+    assert "already exists" in harness("export", sweep.path, "predictions.jsonl").err
+    assert harness("export", min(sweep.path.glob("runs/*oracle*")), "files").code == 0
+    assert sorted(path.name for path in (tmp_path / "files").iterdir()) == ["calc.py", "tests"]
+
 
 def test_the_agent_finds_the_past_and_no_answer(run):
     dig = """git log --all --reflog -p; git tag -n; git describe --tags; ls -R . /verifier /solution

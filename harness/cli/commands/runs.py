@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 EXPORT_EXAMPLES = """examples:
   harness export RUN workspace --round 1                   # its files, into a new folder
   harness export SWEEP trajectories.jsonl --min-score 1    # conversations, in the chat format
+  harness export SWEEP predictions.jsonl                   # patches for SWE-bench, if the name has "pred"
 """
 
 
@@ -143,7 +144,21 @@ def _export(args: argparse.Namespace) -> int:
         target.exists() and target.is_relative_to(sweep.run("*").path.parent.resolve())
     ):
         raise BadInput(f"{args.target} is one of the sweep's own records. Give another name.")
+    if "pred" in args.target.name.lower():
+        return _export_predictions(sweep.path, args)
     return _export_trajectories(sweep.path, args)
+
+
+def _export_predictions(sweep: Path, args: argparse.Namespace) -> int:
+    from harness.inspection.predictions import write_predictions
+    from harness.records.layout import SweepFolder
+    from harness.text import visible
+
+    if (args.min_score, args.max_score) != (None, None):
+        raise BadInput("predictions are of every run, so they take no --min-score or --max-score")
+    for line in write_predictions(SweepFolder(sweep), args.target):
+        print(visible(line))
+    return exit_codes.OK
 
 
 def _export_trajectories(sweep: Path, args: argparse.Namespace) -> int:
@@ -164,10 +179,12 @@ def _export_workspace(args: argparse.Namespace) -> int:
     if (args.min_score, args.max_score) != (None, None):
         raise BadInput("--min-score and --max-score choose among a sweep's runs: give SWEEP FILE.jsonl")
     folder, number = _run_and_round(args)
-    files, repository = workspace_after(folder, number), _task_of(folder).repository
-    if repository and ".git" in files:  # The saved start leaves its history out.
+    files, task = workspace_after(folder, number), _task_of(folder)
+    if (repository := task.repository) and ".git" in files:  # The saved start leaves its history out.
         history = read_folder(checkout(repository) / ".git/objects", verbatim=True)
         files = {f".git/objects/{path}".rstrip("/"): entry for path, entry in history.items()} | files
+    elif ".git" in task.protect:  # Only the image has that history.
+        files = {path: entry for path, entry in files.items() if path.split("/")[0] != ".git"}
     write_out(files, args.target)
     print(f"Wrote the workspace after round {number} to {args.target}")
     return exit_codes.OK
