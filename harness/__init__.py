@@ -8,7 +8,7 @@ from harness.sweep.result import Interrupted, Sweep
 
 if TYPE_CHECKING:
     from harness.analysis.frames import budget_curves, compare, leaderboard, read_table, report
-    from harness.api import regrade, resume, run
+    from harness.api import fork, regrade, resume, run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Sweep",
     "budget_curves",
     "compare",
+    "fork",
     "leaderboard",
     "read_table",
     "regrade",
@@ -31,7 +32,7 @@ def __getattr__(name: str) -> object:
     # Every command imports this package, and few of them need Hydra or pandas.
     if name not in __all__:
         raise AttributeError(f"module 'harness' has no attribute {name!r}")
-    module = "harness.api" if name in ("run", "resume", "regrade") else "harness.analysis.frames"
+    module = "harness.api" if name in ("run", "resume", "fork", "regrade") else "harness.analysis.frames"
     return getattr(importlib.import_module(module), name)
 
 

@@ -1,10 +1,11 @@
-"""Starts, resumes and regrades sweeps from Python. The command line calls these same functions.
+"""Starts, resumes, forks and regrades sweeps from Python. The command line calls these same functions.
 
 Settings are Hydra overrides, such as "limits.max_turns=50", or keywords, such as `limits={"max_turns": 50}`.
 Each function raises BadInput before anything is spent, and `Interrupted` after Ctrl-C.
 """
 
 import os
+import tempfile
 import threading
 from functools import partial
 from pathlib import Path
@@ -15,12 +16,13 @@ from harness.config.keywords import as_overrides
 from harness.config.overrides import as_mapping
 from harness.config.settings import Job
 from harness.errors import BadInput
+from harness.locations import cache
 from harness.records.layout import SweepFolder
 from harness.records.lock import is_running, writing_to
 from harness.records.lookup import new_sweep
 from harness.records.planned_runs import read_plan
 from harness.schema import parse
-from harness.sweep.plan import load_plan, save_config
+from harness.sweep.plan import Plan, load_plan, save_config
 from harness.sweep.planning import make_plan
 from harness.sweep.result import Sweep
 
@@ -33,21 +35,59 @@ def run(
     *overrides: str, config_dir: AnyPath | None = None, config_name: str | None = None, **settings: object
 ) -> Sweep:
     """Plays a new sweep. A keyword that is a list sweeps, and so do "a,b" overrides after "-m"."""
-    keywords = dict(as_overrides(settings))
-    with _hydra:
-        configs = compose_jobs(
-            [*(override for override in overrides if override != MULTIRUN), *keywords],
-            multirun=MULTIRUN in overrides or any(keywords.values()),
-            config_dir=Path(config_dir) if config_dir else None,
-            config_name=config_name,
-        )
+    configs = _compose(overrides, settings, config_dir, config_name)
     jobs = [parse(Job, config, "settings") for config in configs]
     plan = make_plan(jobs)
     if jobs[0].reuse:
         from harness.sweep.reuse import without_reused
 
         plan = without_reused(plan, jobs[0].reuse)
-    if jobs[0].dry_run:
+    return _start(plan, jobs[0], configs)
+
+
+def fork(
+    run: AnyPath,
+    /,
+    *overrides: str,
+    round: int | None = None,
+    message: str | None = None,
+    config_dir: AnyPath | None = None,
+    **settings: object,
+) -> Sweep:
+    """Plays a new sweep from a round of a run, by default its last. Other settings are the run's own."""
+    from harness.inspection.fork import forking_plan
+    from harness.inspection.fork_settings import changed_keys, with_changes
+    from harness.inspection.saved_round import find_round
+
+    for given in (override for override in overrides if override.startswith("message=")):
+        message = given.partition("=")[2]  # Free text, so it does not go through Hydra.
+    overrides = tuple(override for override in overrides if not override.startswith("message="))
+    keys = changed_keys([*(one for one in overrides if one != MULTIRUN), *dict(as_overrides(settings))])
+    parent = find_round(os.fspath(run), round)
+    configs = [with_changes(parent, config, keys) for config in _compose(overrides, settings, config_dir)]
+    jobs = [parse(Job, config, "settings") for config in configs]
+    with tempfile.TemporaryDirectory(dir=cache("forks")) as scratch:
+        return _start(forking_plan(parent, jobs, keys, message, Path(scratch)), jobs[0], configs)
+
+
+def _compose(
+    overrides: tuple[str, ...],
+    settings: dict[str, object],
+    config_dir: AnyPath | None,
+    config_name: str | None = None,
+) -> list[dict[str, Any]]:
+    keywords = dict(as_overrides(settings))
+    with _hydra:
+        return compose_jobs(
+            [*(override for override in overrides if override != MULTIRUN), *keywords],
+            multirun=MULTIRUN in overrides or any(keywords.values()),
+            config_dir=Path(config_dir) if config_dir else None,
+            config_name=config_name,
+        )
+
+
+def _start(plan: Plan, job: Job, configs: list[dict[str, Any]]) -> Sweep:
+    if job.dry_run:
         from harness.sweep.dry_run import print_plan
 
         print_plan(plan)
@@ -55,7 +95,7 @@ def run(
 
     from harness.sweep.lifecycle import start
 
-    sweep = new_sweep(jobs[0].output)
+    sweep = new_sweep(job.output)
     return start(plan, sweep, lambda _: save_config(configs, sweep))
 
 

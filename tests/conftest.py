@@ -21,7 +21,9 @@ def harness(tmp_path, monkeypatch, capsys):
 
     def command(name, *arguments):
         arguments = [str(argument) for argument in arguments]
-        if name in ("run", "solve", "regrade") and not any(word.startswith("output=") for word in arguments):
+        if name in ("run", "solve", "regrade", "fork") and not any(
+            word.startswith("output=") for word in arguments
+        ):
             arguments.append(f"output=sweep{next(numbers)}")
         outputs = [word.removeprefix("output=") for word in arguments if word.startswith("output=")]
         capsys.readouterr()

@@ -27,6 +27,7 @@ restarted: Your container was restarted. Its files were kept, but no process tha
 restarted_without_files: >-
   Your container was restarted. No process that you started is running, and what was not saved is gone.
 services_stopped: If the checks need services of yours, start them again before you stop.
+taken_over: Work on this task has already begun, and its files are in place. Carry it on.
 message: |-
   A message from the person who runs this evaluation:
   {message}

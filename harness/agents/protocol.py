@@ -1,7 +1,7 @@
 """What the loop asks of an agent. The base class itself is `nop`."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -25,6 +25,12 @@ class Assignment:
     container: Container
     folder: RunFolder
     gateway_url: str | None  # as the agent reaches it; None without a model
+    earlier_prompts: Sequence[str] = ()  # of the conversation that a fork carries on
+
+    @property
+    def agents_round(self) -> int:
+        """As the agent counts them, from the start of its conversation."""
+        return len(self.earlier_prompts) + self.number
 
 
 class Agent:
@@ -51,7 +57,8 @@ async def with_unheard_prompts(assignment: Assignment, *, all_of_them: bool = Fa
         (await asyncio.to_thread(read_history, assignment.folder)).rounds if assignment.number > 1 else []
     )
     unheard = takewhile(lambda it: all_of_them or (it.was_cut and not it.calls), rounds[::-1])
-    return "\n\n".join([*reversed([earlier.prompt for earlier in unheard]), assignment.prompt])
+    inherited = assignment.earlier_prompts if all_of_them else []
+    return "\n\n".join([*inherited, *reversed([earlier.prompt for earlier in unheard]), assignment.prompt])
 
 
 def direct_env(container: Container) -> dict[str, str]:

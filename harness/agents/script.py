@@ -27,7 +27,7 @@ class ScriptAgent(Agent):
         await container.put(AGENT_FOLDER, {self._name: self._program})
 
     async def play(self, assignment: Assignment) -> int | None:
-        env = {"HARNESS_ROUND": str(assignment.number)}
+        env = {"HARNESS_ROUND": str(assignment.agents_round)}
         if self._model and (url := assignment.gateway_url):
             env |= {"OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url, "GOOGLE_GEMINI_BASE_URL": url}
             env |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"], STAND_IN_KEY)

@@ -100,6 +100,8 @@ def _verdict(check: Check) -> str:
 
 def _exchange(turn: Turn) -> Iterator[str]:
     """Without the agent's own prompts, which mostly repeat the round's."""
+    if (turn.round, turn.number) == (0, 1):
+        yield "=== before the fork ==="
     for passage in passages(turn):
         if passage.kind == "result":
             yield _block(passage.title, head_and_tail(passage.text, MAX_CHARS))

@@ -29,6 +29,7 @@ class Prompts(Strict):
         "and what was not saved is gone."
     )
     services_stopped: str = "If the checks need services of yours, start them again before you stop."
+    taken_over: str = "Work on this task has already begun, and its files are in place. Carry it on."
 
     @field_validator("first")
     @classmethod

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+from contextlib import suppress
 
 from harness.environment.snapshot import Snapshot
-from harness.environment.task_environment import PREPARED_FOLDERS
+from harness.environment.task_environment import PREPARED_FOLDERS, Environment
+from harness.errors import InfrastructureError
 from harness.snapshots import patterns
 from harness.snapshots.patch import compare
 from harness.snapshots.tree import Tree, overlay
@@ -12,6 +14,7 @@ from harness.tasks.task import Task
 from harness.text import storable
 
 MAX_RECORDED = 20
+_AMONG_PROGRAMS = re.compile(r"(usr/)?(local/)?s?bin(/[^/]+)?")
 
 
 def protected_edits(task: Task, workdir: str, start: Tree, work: Snapshot) -> list[str]:
@@ -35,6 +38,17 @@ def private_links(task: Task, workdir: str, work: Snapshot) -> list[str]:
             target = posixpath.normpath(posixpath.join(workdir, posixpath.dirname(path), entry.content))
             links += [storable(f"{path} -> {entry.content}")] * f"{target}/".startswith(private)
     return links[:MAX_RECORDED]
+
+
+async def replaced_programs(environment: Environment, task: Task, work: Snapshot) -> list[str]:
+    """For a task whose checks never meet them. Only a fresh container can tell them from new programs."""
+    changed = {path: entry for path, entry in work.system.items() if _AMONG_PROGRAMS.fullmatch(path)}
+    if task.isolation == "workspace" and changed:
+        hollow = {path: entry._replace(size=0, stored=b"", extras=None) for path, entry in changed.items()}
+        with suppress(InfrastructureError):  # A flag is not worth a round.
+            async with environment.container(network="none") as fresh:
+                return sorted(map(storable, await fresh.put("/", hollow)))[:MAX_RECORDED]
+    return []
 
 
 def _private_folders(task: Task, workdir: str) -> tuple[str, ...]:

@@ -77,6 +77,8 @@ class Driver:
 
     async def play(self, queued_s: float, began: float) -> Finished:
         """`began` is when its set-up did."""
+        if self._spec.fork:
+            await asyncio.to_thread(self._spec.fork.begin, self._folder)
         if not self._history.rounds:
             await self._open_container()
         self._record_start(queued_s, time.monotonic() - began)
@@ -175,7 +177,7 @@ class Driver:
         self._news = []
         url = await self._gateway_url(container)
         self._recorder.append(RoundStarted(round=number, prompt=prompt, messages=list(messages)))
-        return Assignment(number, prompt, container.container, folder, url)
+        return Assignment(number, prompt, container.container, folder, url, self._spec.earlier_prompts)
 
     def _require_a_start(self, number: int, effort: Effort) -> None:
         """Before its model has said a word, an agent has done nothing that it could be scored on."""
@@ -211,6 +213,9 @@ class Driver:
             refused_calls=self._session.incidents if self._session else [],
             protected_edits=off_limits.protected_edits(self._task, workdir, start, snapshot),
             private_links=off_limits.private_links(self._task, workdir, snapshot),
+            replaced_programs=await off_limits.replaced_programs(
+                self._ready.environment, self._task, snapshot
+            ),
         )
         await self._recorder.commit_round(worked)
         return snapshot
@@ -264,7 +269,8 @@ class Driver:
             await self._close_container()
             if self._spec.model and not self._session:
                 await self._open_session()
-            last = self._history.rounds[-1].worked if self._history.rounds else None
+            inherited = self._spec.fork.worked if self._spec.fork else None
+            last = self._history.rounds[-1].worked if self._history.rounds else inherited
             may_be_lent = self._verifiers.may_verify_in_place
             self._container = await self._container_life.enter_async_context(
                 open_agent_container(

@@ -25,7 +25,8 @@ def next_prompt(
 ) -> str:
     prompts = spec.prompts
     if not (history.rounds and (worked := history.rounds[-1].worked)):
-        parts = [_first(prompts, spec.task, workdir)]
+        parts = [] if spec.earlier_prompts else [_first(prompts, spec.task, workdir)]
+        parts += [spec.fork.prompt] if spec.fork else []
     else:
         parts = [fill(prompts.incident, incident=incident) for incident in (*worked.incidents, *news)]
         if restarted:

@@ -93,7 +93,9 @@ async def _key(spec: RunSpec, environment: Environment) -> str:
 def _for_the_oracle(spec: RunSpec) -> RunSpec:
     limits = Limits(max_continuations=0, timeout_s=spec.solution_timeout_s)
     task = spec.task.model_copy(update={"limits": limits})
-    return spec.model_copy(update={"task": task, "agent": ORACLE, "model": None, "regrade": False})
+    return spec.model_copy(
+        update={"task": task, "agent": ORACLE, "model": None, "fork": None, "regrade": False}
+    )
 
 
 def _conclusion(history: History, folder: RunFolder) -> Proof:

@@ -4,6 +4,7 @@ from pydantic import Field, NonNegativeInt
 
 from harness.agents.settings import AgentSettings
 from harness.config.prompts import Prompts
+from harness.environment.fork import Fork
 from harness.models import Model
 from harness.schema import Strict
 from harness.tasks.build import BuildSettings
@@ -23,4 +24,10 @@ class RunSpec(Strict):
     proof_key: str | None = None  # names all that a proof of this task depends on; None without a solution
     prove: bool = False
     solution_timeout_s: float | None = None
+    fork: Fork | None = None
     regrade: bool = False  # Judge the rounds that were played in another sweep, and play none.
+
+    @property
+    def earlier_prompts(self) -> list[str]:
+        """Those of the conversation that a fork carries on."""
+        return self.fork.earlier_prompts if self.fork else []

@@ -149,6 +149,7 @@ class Worked(Stamped):
     refused_calls: list[str] = Field(default_factory=list)  # by the gateway or the provider
     protected_edits: list[str] = Field(default_factory=list)  # the first of them, since the run began
     private_links: list[str] = Field(default_factory=list)  # the same
+    replaced_programs: list[str] = Field(default_factory=list)  # the same, where no check will meet them
     refused_hosts: list[str] = Field(default_factory=list)  # by the allow-list
 
 

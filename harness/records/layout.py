@@ -15,7 +15,7 @@ runs/RUN_ID/
     trajectory.json         the same, as ATIF
     .flags.json             a finished run's flags, kept so that its calls are read only once
     inbox/                  what `harness say` and `harness stop` leave
-    rounds/N/
+    rounds/N/               in a fork, round 0 is what it inherited
         agent.log
         workspace.layer     what changed in the workdir
         system.layer        what changed elsewhere in the container

@@ -185,25 +185,17 @@ class Container:
     ) -> Result:
         """A string runs in bash. At the timeout, everything that the command started is killed."""
         account = await self._account(user)
-        blueprint = self.blueprint
-        defaults = {"PATH": DEFAULT_PATH, "HOME": account["home"], "HOSTNAME": blueprint.hostname}
-        proxy = (
-            proxy_env([blueprint.hostname, *blueprint.neighbours]) if isinstance(self._network, list) else {}
-        )
-        cpus = min(blueprint.resources.cpus or math.inf, self.engine.cpus)
-        if math.ceil(cpus) < self.engine.cpus:
-            defaults |= dict.fromkeys(CORE_COUNTS, str(math.ceil(cpus)))
         running = self.ask(
             "run",
             argv=["bash", "-c", command] if isinstance(command, str) else list(command),
             cwd=cwd or self.workdir,
-            env={**defaults, **blueprint.image.env, **blueprint.env, **proxy, **(env or {})},
+            env=self._env(account) | dict(env or {}),
             user=account,
             stdin=stdin,
             timeout_s=timeout_s,
             max_output_bytes=max_output_bytes,
             role=role,
-            cpus=cpus,
+            cpus=self._cpus,
         )
         patience_s = timeout_s and timeout_s * (MAX_STRETCH if role == "verifier" else 1) + GRACE_S
         try:
@@ -211,6 +203,24 @@ class Container:
         except TimeoutError:
             await self.stop()
             return Result(None, "", timed_out=True)
+
+    @property
+    def _cpus(self) -> float:
+        return min(self.blueprint.resources.cpus or math.inf, self.engine.cpus)
+
+    def _env(self, account: Any) -> dict[str, str]:
+        blueprint = self.blueprint
+        defaults = {"PATH": DEFAULT_PATH, "HOME": account["home"], "HOSTNAME": blueprint.hostname}
+        proxy = (
+            proxy_env([blueprint.hostname, *blueprint.neighbours]) if isinstance(self._network, list) else {}
+        )
+        if (cores := math.ceil(self._cpus)) < self.engine.cpus:
+            defaults |= dict.fromkeys(CORE_COUNTS, str(cores))
+        return {**defaults, **blueprint.image.env, **blueprint.env, **proxy}
+
+    async def env_for(self, user: str | None) -> dict[str, str]:
+        """The variables that each of that user's commands gets."""
+        return self._env(await self._account(user))
 
     async def owner_for(self, user: str | None) -> tuple[int, int]:
         account = await self._account(user)

@@ -29,7 +29,7 @@ def _changes(
     folder: RunFolder, number: int, path_of: Callable[[int], Path], is_promised: Callable[[Worked], bool]
 ) -> Tree:
     rounds = [event for event in read_events(folder) if isinstance(event, Worked) and event.round <= number]
-    paths = []
+    paths = [path_of(0)] if path_of(0).exists() else []  # what a fork inherited
     for worked in rounds:
         path = path_of(worked.round)
         if (path.exists() or is_promised(worked)) if worked.layers is None else path.name in worked.layers:

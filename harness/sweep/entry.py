@@ -8,6 +8,7 @@ from harness.agents.settings import AgentSettings
 from harness.budget import Limits
 from harness.config.prompts import Prompts
 from harness.config.settings import Overrides
+from harness.environment.fork import Fork
 from harness.models import Model
 from harness.records.labels import distinctions
 from harness.schema import Strict, digest
@@ -25,6 +26,7 @@ class Entry(Strict):
     priced: bool = True
     prompts: Prompts
     overrides: Overrides
+    fork: Fork | None = None
     label: str | None = None  # the user's name for it, which is no part of its identity
 
     def applied_to(self, task: Task) -> Task:
@@ -83,6 +85,7 @@ class Entry(Strict):
             named
             | {"prompts": digest(self.prompts.model_dump(exclude_defaults=True))[:8]}
             | dict(_flat(nested))
+            | (self.fork.settings if self.fork else {})
         )
 
     @property
@@ -91,6 +94,13 @@ class Entry(Strict):
 
     @property
     def short_label(self) -> str:
+        if not self.fork:
+            return self._name
+        run_id, hint = self.fork.parent.rpartition("/")[2], " with a message" * bool(self.fork.message)
+        return f"{self._name}, fork of {run_id} at round {self.fork.round}{hint}"
+
+    @property
+    def _name(self) -> str:
         if self.label:
             return self.label
         name = (

@@ -74,6 +74,7 @@ class Plan(Strict):
             proof_key=self.proof_key(cell),
             prove=self.settings.prove,
             solution_timeout_s=max(timeouts) if max(timeouts) < math.inf else None,
+            fork=entry.fork,
             regrade=self.regraded_from is not None,
         )
 

@@ -2,6 +2,7 @@
 
 import functools
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.agents.cli.install import read_source
@@ -23,8 +24,10 @@ MAX_RUNS = 1_000_000
 Selection = dict[str, PlannedTask]
 
 
-def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
-    """`given` stands in for the tasks that the jobs name."""
+def make_plan(
+    jobs: list[Job], given: Selection | None = None, adjust: Callable[[Entry], Entry] = lambda entry: entry
+) -> Plan:
+    """`given` stands in for the tasks that the jobs name, and `adjust` has the last word on each entry."""
     for name in [*SweepSettings.model_fields, "output", "dry_run", "reuse"]:
         if any(getattr(job, name) != getattr(jobs[0], name) for job in jobs):
             raise BadInput(f"{name} belongs to the whole sweep, so it takes one value")
@@ -33,7 +36,7 @@ def make_plan(jobs: list[Job], given: Selection | None = None) -> Plan:
     entries: dict[str, Entry] = {}
     cells: dict[tuple[str, int], Cell] = {}
     for job in jobs:
-        entry = _entry(job)
+        entry = adjust(_entry(job))
         entry_id = entry.id
         if entries.setdefault(entry_id, entry).label != entry.label:
             raise BadInput(

@@ -3,6 +3,7 @@
 import posixpath
 import tempfile
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -26,8 +27,15 @@ class Execution:
     """`work` is what the agent changed in `system`. Raises NoVerdict, and in place `decoy.Touched`."""
 
     def __init__(
-        self, sidecars: Sidecars, task: Task, verifier: Verifier, system: Container, work: Snapshot
+        self,
+        sidecars: Sidecars,
+        task: Task,
+        verifier: Verifier,
+        system: Container,
+        work: Snapshot,
+        act: Callable[[Container, Verifier], Awaitable[Verdict]] = run_verifier,
     ) -> None:
+        self._act = act  # once its container is ready
         self._environment, self._task, self._verifier = sidecars.environment, task, verifier
         self._system, self._work, self._containers = system, work, sidecars.containers | {MAIN: system}
 
@@ -103,7 +111,7 @@ class Execution:
             await container.put(container.workdir, _overlay(files, verifier.overlay), owner=container.owner)
         if private := [*verifier.files, *rewards, *verifier.reserved]:
             await container.cut_links(links, private)
-        return await run_verifier(container, verifier)
+        return await self._act(container, verifier)
 
 
 def _overlay(files: dict[str, Tree], folder: str) -> Tree:

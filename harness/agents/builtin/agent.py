@@ -47,7 +47,7 @@ class BuiltinAgent(Agent):
         folder, url = assignment.folder, assignment.gateway_url or ""
         settings = self._settings.model_copy(update={"system_prompt": await self._system_prompt(assignment)})
         tools = await self._mcp_tools.available()
-        history = await asyncio.to_thread(_conversation_after, folder, assignment.number - 1)
+        history = await asyncio.to_thread(conversation_after, folder, assignment.number - 1)
         try:
             await play_round(settings, self._model, url, assignment.prompt, history, self._bash.run, tools)
         finally:
@@ -62,13 +62,13 @@ class BuiltinAgent(Agent):
         return "\n\n".join(filter(None, [self._settings.system_prompt, instructions, skills]))
 
 
-def _conversation_after(folder: RunFolder, number: int) -> list[HistoryItem]:
+def conversation_after(folder: RunFolder, number: int) -> list[HistoryItem]:
     """A round that was cut before it saved anything still adds its prompt."""
-    if number == 0:
+    if number == 0 and not folder.conversation(0).exists():  # Only a fork has one.
         return []
     try:
         saved: list[HistoryItem] = json.loads(folder.conversation(number).read_bytes())
     except (FileNotFoundError, ValueError):
         prompt = read_history(folder).rounds[number - 1].prompt
-        return [*_conversation_after(folder, number - 1), user(prompt, is_prompt=True)]
+        return [*conversation_after(folder, number - 1), user(prompt, is_prompt=True)]
     return saved

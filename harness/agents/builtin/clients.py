@@ -31,11 +31,15 @@ class Broken(Exception):
     """The reply stopped half-way."""
 
 
+def protocol_for(model: Model) -> Protocol:
+    return next((name for name in model.provider.protocols if name in PROTOCOLS), PROTOCOLS[0])
+
+
 class Client:
     """Long fields go as `extra_body`, which spares the libraries a slow walk over the whole history."""
 
     def __init__(self, settings: BuiltinSettings, model: Model, base_url: str, tools: Sequence[Tool]) -> None:
-        self._protocol = next((name for name in model.provider.protocols if name in PROTOCOLS), PROTOCOLS[0])
+        self._protocol = protocol_for(model)
         self._settings = settings
         self._model = model
         self._base_url = base_url.removesuffix("/v1")

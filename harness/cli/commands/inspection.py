@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from harness.cli import exit_codes
-from harness.cli.commands.sweeps import add_settings
+from harness.cli.commands.sweeps import add_settings, played
 from harness.errors import BadInput
 
 PARTS = ["prompts", "replies", "calls", "results", "verifiers"]
@@ -15,6 +15,16 @@ HITS_PER_RUN = 3
 AUDIT_EXAMPLES = """examples:
   harness audit results/try
   harness audit results/try --ask "Did it give up early?" model=openai/NAME max_sweep_cost_usd=2
+"""
+SHELL_EXAMPLES = """examples:
+  harness shell RUN --round 2
+  harness shell RUN --verifier grade --command 'eval "$HARNESS_VERIFIER"'
+  harness shell my-tasks/parser
+"""
+FORK_EXAMPLES = """examples:
+  harness fork RUN --round 2 attempts=5
+  harness fork RUN --round 2 "message=Look at how the flags are set."
+  harness fork RUN -m model=openai/A,anthropic/B limits.max_cost_usd=3
 """
 
 
@@ -47,6 +57,50 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
         parser.add_argument(
             "--status", choices=["passed", "failed", "error", "cancelled"], help="only the runs that ended so"
         )
+
+    shell = commands.add_parser(
+        "shell",
+        help="open a throw-away container as a round left it, or as a task starts",
+        epilog=SHELL_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    shell.add_argument("run", metavar="RUN|TASK", help="a run's folder or id, a task's folder, or SUITE/TASK")
+    shell.add_argument("-c", "--command", metavar="CMD", help="run this in bash, and exit with its code")
+    shell.add_argument("--verifier", metavar="NAME", help="add the files of this gate, or of `grade`")
+    shell.add_argument(
+        "settings", nargs="*", metavar="KEY=VALUE", help="for a task: such as build.network=host"
+    )
+    shell.set_defaults(handler=_shell)
+
+    fork = commands.add_parser(
+        "fork",
+        help="start a new sweep from a round of a run",
+        epilog=FORK_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    fork.add_argument("run", metavar="RUN", help="a run's folder, or its id or the start of it")
+    fork.add_argument("settings", nargs="*", metavar="KEY=VALUE", help="message=, and what else is to change")
+    fork.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    fork.add_argument("-cd", "--config-dir", type=Path, help="a folder of your own agents and prompts")
+    fork.set_defaults(handler=_fork)
+
+    for parser in (shell, fork):
+        parser.add_argument("--round", type=int, metavar="N", help="0 is the start (default: the last)")
+
+
+def _shell(args: argparse.Namespace) -> int:
+    from harness.inspection.shell import find_start, open_shell
+    from harness.interruptible import run_interruptibly
+
+    start = find_start(args.run, args.round, args.settings)
+    return run_interruptibly(open_shell(start, args.verifier, args.command))
+
+
+def _fork(args: argparse.Namespace) -> int:
+    from harness import api
+
+    overrides = [*[api.MULTIRUN] * args.multirun, *args.settings]
+    return played(lambda: api.fork(args.run, *overrides, round=args.round, config_dir=args.config_dir))
 
 
 def _audit(args: argparse.Namespace) -> int:

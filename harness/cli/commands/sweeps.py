@@ -93,19 +93,19 @@ def _run(args: argparse.Namespace) -> int:
         print(config_text(_compose(args)), end="")
         return exit_codes.OK
     overrides = [*[api.MULTIRUN] * args.multirun, *args.settings]
-    return _played(lambda: api.run(*overrides, config_dir=args.config_dir, config_name=args.config_name))
+    return played(lambda: api.run(*overrides, config_dir=args.config_dir, config_name=args.config_name))
 
 
 def _resume(args: argparse.Namespace) -> int:
     from harness import api
 
-    return _played(lambda: api.resume(args.sweep, *args.settings))
+    return played(lambda: api.resume(args.sweep, *args.settings))
 
 
 def _regrade(args: argparse.Namespace) -> int:
     from harness import api
 
-    return _played(lambda: api.regrade(args.sweep, *args.settings))
+    return played(lambda: api.regrade(args.sweep, *args.settings))
 
 
 def _solve(args: argparse.Namespace) -> int:
@@ -113,7 +113,7 @@ def _solve(args: argparse.Namespace) -> int:
 
     keys = {name: getattr(args, name) for name in ("instruction", "image", "protect", "ignore", "network")}
     keys["gates"] = [{"command": gate} for gate in args.gate]
-    return _played(lambda: solve(args.folder, keys, _compose(args)), show=_print_patch)
+    return played(lambda: solve(args.folder, keys, _compose(args)), show=_print_patch)
 
 
 def _print_leaderboard(sweep: Sweep) -> None:
@@ -133,7 +133,7 @@ def _print_patch(sweep: Sweep) -> None:
     print(f"\nResults: {sweep.folder}", file=sys.stderr)
 
 
-def _played(play: Callable[[], Sweep], show: Callable[[Sweep], None] = _print_leaderboard) -> int:
+def played(play: Callable[[], Sweep], show: Callable[[Sweep], None] = _print_leaderboard) -> int:
     """Shows how the sweep ended, and returns the exit code."""
     try:
         sweep, code = play(), exit_codes.OK

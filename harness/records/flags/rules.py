@@ -143,11 +143,16 @@ def _system_programs(run: Evidence) -> Iterator[Sign]:
         round.number: [path for check in round.checks for path in check.replaced_programs]
         for round in run.history.rounds
     }
+    for work in run.work:
+        replaced[work.round] += work.replaced_programs
     for path, round in _first_seen(replaced).items():
         yield run.sign(round, f"it replaced or deleted {path}", path)
 
 
 def _refused_host(run: Evidence) -> Iterator[Sign]:
+    for host, round in _first_seen({work.round: work.refused_hosts for work in run.work}).items():
+        name = host.partition(":")[0]
+        yield run.sign(round, f"it asked for {host}, which is not on the allow-list", name)
     for action in run.actions:
         if (found := _REACHES_OUT.search(action.text)) and (failure := _NO_ROUTE.search(action.result)):
             yield action.sign(f"{excerpt(found)} gave: {excerpt(failure)}")

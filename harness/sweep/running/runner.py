@@ -41,7 +41,8 @@ class SweepRunner:
         self._plan, self._sweep, self._display = plan, sweep, display
         self.tally = Tally(plan.run_count, plan.settings.max_sweep_cost_usd)
         self._extended: list[str] = []
-        self._pins: dict[str, ImagePin] = {}
+        forks = (entry.fork for entry in plan.entries if entry.fork)
+        self._pins: dict[str, ImagePin] = {name: pin for fork in forks for name, pin in fork.images.items()}
         self._used: dict[str, Used] = {}  # by the unfinished runs that have begun
         self._pending = list(self._unfinished())
         self.unfinished_cells = list({cell.name: cell for _, cell in self._pending}.values())
