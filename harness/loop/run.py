@@ -8,6 +8,7 @@ from functools import partial
 
 import tenacity
 
+from harness.environment import agent_fit
 from harness.errors import DISK_IS_FULL, BadInput, InfrastructureError
 from harness.loop import proof
 from harness.loop.agent_round import SweepCapReached
@@ -40,7 +41,7 @@ async def run(spec: RunSpec, folder: RunFolder, runtime: Runtime, queued_s: floa
     )
     try:
         async for attempt in retrying:  # Each takes up the journal where the last one left it.
-            with attempt:
+            with attempt, runtime.images.holding([spec.task], spec.build):
                 waited_s, queued_s = queued_s, 0.0
                 finished = await _try(spec, runtime, recorder, waited_s)
     except asyncio.CancelledError:
@@ -62,10 +63,13 @@ async def run(spec: RunSpec, folder: RunFolder, runtime: Runtime, queued_s: floa
 
 async def _try(spec: RunSpec, runtime: Runtime, recorder: Recorder, queued_s: float) -> Finished:
     make_ready = partial(proof.make_ready, spec, recorder.folder.sweep, runtime, run)
+    began = time.monotonic()
+    await runtime.images.wait_for(spec.task, spec.build)
     if spec.regrade:
         return await regrade(spec, recorder, make_ready)
-    began = time.monotonic()
     ready = await make_ready()
+    if problem := await agent_fit.why_unfit(ready.environment, spec.agent, spec.model, spec.build):
+        raise InfrastructureError(agent_fit.explain(spec.agent.name, problem, [spec.task.name]), retry=False)
     async with aclosing(Driver(spec, runtime, recorder, ready)) as driver:
         finished = await driver.play(queued_s, began)
     await proof.learn_from_oracle(spec, ready.environment, recorder.history, recorder.folder)

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from harness.environment.image_supply import ImageSupply
 from harness.records.events import Event, ImagePin
 from harness.sandbox.docker.engine import Engine, connect
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 @dataclass
 class Runtime:
     engine: Engine
+    images: ImageSupply
     on_event: Callable[[str, Event], None]  # with the run's id, once the event is in its journal
     may_spend: Callable[[], bool]
     _cleanup: AsyncExitStack
@@ -48,4 +50,4 @@ async def open_runtime(
     on_event: Callable[[str, Event], None] = lambda *_: None, may_spend: Callable[[], bool] = lambda: True
 ) -> AsyncIterator[Runtime]:
     async with connect() as engine, AsyncExitStack() as cleanup:
-        yield Runtime(engine, on_event, may_spend, cleanup)
+        yield Runtime(engine, ImageSupply(engine), on_event, may_spend, cleanup)

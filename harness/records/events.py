@@ -56,6 +56,7 @@ class Proof(Record):
 class ImagePin(Record):
     id: str
     reference: str | None = None  # by which a registry gives this very image
+    pulled_by: str | None = None  # the engine that lacked it, from which the sweep may remove it again
 
 
 class Started(Stamped):

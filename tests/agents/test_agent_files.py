@@ -108,6 +108,15 @@ def test_an_image_that_cannot_run_it_is_named_before_the_sweep(run, hosted, tmp_
     assert run("exclude=[bare1,bare2]", tasks="suite").result == ("passed", "gates_passed", 1)
 
 
+def test_in_a_later_image_it_is_that_tasks_error(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("harness.sweep.checks.agents_start.IMAGES_TRIED", 1)
+    write_task(tmp_path / "suite/fit")
+    write_task(tmp_path / "suite/later", {"Dockerfile": "FROM harness-base\nRUN rm /usr/bin/python3"})
+    fit, later = sorted(run(tasks="suite").outcomes, key=lambda row: row["task"])
+    assert (fit["score"], later["status"], later["score"]) == (1, "error", None)
+    assert "mine cannot run in the image of later" in later["error"]
+
+
 def test_an_image_that_does_not_build_is_only_that_tasks_error(run, tmp_path):
     write_task(tmp_path / "suite/fit")
     write_task(tmp_path / "suite/broken", {"Dockerfile": "FROM harness-base\nRUN exit 7"})

@@ -1,6 +1,7 @@
 """`harness new --fix`, and the task keys that it writes."""
 
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 import yaml
@@ -87,6 +88,12 @@ def test_a_flaky_test_is_dropped():
     after = [Trial({"new": True, "old": True, "red?": True, "green?": flip}) for flip in (True, False)]
     tests = sort_tests(before, after)
     assert (tests.turn_green, tests.stay_green, tests.flaky) == (["new"], ["old"], ["green?", "red?"])
+
+
+def test_a_test_named_after_today_is_dropped():
+    today, other = f"test[{datetime.now(UTC):%m/%d/%Y}]", "test[01/02/2003]"
+    tests = sort_tests([Trial({})], [Trial({today: True, other: True})])
+    assert (tests.turn_green, tests.flaky) == ([other], [today])
 
 
 def test_setup_runs_once_for_agent_and_verifiers_with_the_tasks_env(play, tmp_path):

@@ -1,8 +1,10 @@
 """Runs a commit's tests without its fix and with it, to learn which of them tell the two apart."""
 
+import re
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot
@@ -40,7 +42,11 @@ def sort_tests(before: Sequence[Trial], after: Sequence[Trial], as_it_was: Trial
         return {trial.passed.get(name, False) for trial in trials}
 
     names = sorted({name for trial in after for name, passed in trial.passed.items() if passed})
-    flaky = [name for name in names if len(outcomes(before, name)) > 1 or len(outcomes(after, name)) > 1]
+    flaky = [
+        name
+        for name in names
+        if len(outcomes(before, name)) > 1 or len(outcomes(after, name)) > 1 or _has_todays_date(name)
+    ]
     steady = sorted(set(names) - set(flaky))
     red = {name for name in steady if outcomes(before, name) == {False}}
     # A new test that does not compile takes its neighbours down with it. They earn no credit for that.
@@ -49,6 +55,12 @@ def sort_tests(before: Sequence[Trial], after: Sequence[Trial], as_it_was: Trial
     red = red - neighbours or red
     stay_green = [name for name in steady if name not in red]
     return Sorted(sorted(red), stay_green, flaky, max(trial.seconds for trial in [*before, *after]))
+
+
+def _has_todays_date(name: str) -> bool:
+    """Such a test passes every trial, and has another name tomorrow. Containers keep UTC."""
+    today, numbers = datetime.now(UTC), {number.lstrip("0") for number in re.findall(r"\d+", name)}
+    return f"{today:%Y%m%d}" in name or numbers >= {str(today.year), str(today.month), str(today.day)}
 
 
 async def try_tests(task: Task, without_heldout: str, build: BuildSettings) -> Sorted:
@@ -65,9 +77,9 @@ async def try_tests(task: Task, without_heldout: str, build: BuildSettings) -> S
             after.append(await _trial(environment, task, task.grade.model_copy(update=fixing)))
             if not any(after[0].passed.values()):
                 raise BadInput(
-                    "no test passes with the fix. The tests have no network, so install what they need with "
-                    "--image or --setup. A runner other than pytest has to write JUnit XML.\n"
-                    + after[0].output
+                    f"no test passes with the fix.\n\n{after[0].output}\n\n"
+                    "The tests have no network, so install what they need with "
+                    "--image or --setup. A runner other than pytest has to write JUnit XML."
                 )
             before.append(await _trial(environment, task, task.grade))
         as_it_was = None
@@ -79,7 +91,7 @@ async def try_tests(task: Task, without_heldout: str, build: BuildSettings) -> S
         raise BadInput(
             f"no test fails without the fix and passes with it: {len(tests.stay_green):,} pass either way, "
             f"and {len(tests.flaky):,} are flaky. Does --test run the commit's tests, on the code in the "
-            f"workdir and not on an installed copy?\n{after[0].output}"
+            "workdir and not on an installed copy? If so, its tests do not show what it fixed."
         )
     return tests
 

@@ -4,27 +4,26 @@ import asyncio
 from contextlib import suppress
 
 from harness.agents.cli.agent import CliAgent
-from harness.environment.task_environment import Environment, ensure_environment
+from harness.environment.agent_fit import NO_TASK, explain, why_unfit
+from harness.environment.task_environment import ensure_environment
 from harness.errors import BadInput, InfrastructureError, refuse
-from harness.locations import cache
+from harness.loop.runtime import Runtime
 from harness.sandbox.docker.engine import Engine
-from harness.schema import digest
-from harness.sweep.entry import Entry
 from harness.sweep.plan import Cell, Plan
 from harness.tasks.task import Task
 
 IMAGES_AT_ONCE = 4
-TASKS_NAMED = 20
-NO_TASK = Task(suite="", name="", origin="", instruction="")  # Installs and checks depend on none.
+IMAGES_TRIED = 8  # Each of the others is tried when its first run begins, since there can be hundreds.
 
 
-async def prepare_agents(engine: Engine, plan: Plan, cells: list[Cell]) -> None:
-    """Installs each agent and starts it once in each image. Raises BadInput for what cannot work."""
+async def prepare_agents(runtime: Runtime, plan: Plan, cells: list[Cell]) -> None:
+    """Installs each agent and starts it once in the first images. Raises BadInput for what cannot work."""
     if plan.regraded_from:  # No agent will play.
         return
+    engine, build = runtime.engine, plan.settings.build
     entries = [(index, plan.entries[index]) for index in sorted({cell.entry for cell in cells})]
     agents = {
-        index: CliAgent(entry.agent, entry.model, NO_TASK, plan.settings.build)
+        index: CliAgent(entry.agent, entry.model, NO_TASK, build)
         for index, entry in entries
         if entry.agent.cli and entry.model
     }
@@ -36,13 +35,22 @@ async def prepare_agents(engine: Engine, plan: Plan, cells: list[Cell]) -> None:
     async def try_out(cell: Cell) -> None:
         task, entry = plan.task_of(cell), plan.entries[cell.entry]
         async with slots:
-            with suppress(InfrastructureError, BadInput):  # That is this task's error, when its turn comes.
-                environment = await ensure_environment(engine, task, plan.settings.build, "")
-                if problem := await _problem(environment, agents[cell.entry], entry):
+            # A failure is this task's error, when its turn comes.
+            with suppress(InfrastructureError, BadInput), runtime.images.holding([task], build):
+                await runtime.images.wait_for(task, build)
+                environment = await ensure_environment(engine, task, build, "")
+                if problem := await why_unfit(environment, entry.agent, entry.model, build):
                     unfit.setdefault((entry.agent.name, problem), {})[task.name] = None
 
-    await asyncio.gather(*(try_out(cell) for cell in cells if cell.entry in agents))
-    refuse(_describe(name, problem, sorted(tasks)) for (name, problem), tasks in sorted(unfit.items()))
+    played = [(cell, _start_of(plan.tasks[cell.task].task)) for cell in cells if cell.entry in agents]
+    first_images = list(dict.fromkeys(image for _, image in played))[:IMAGES_TRIED]
+    await asyncio.gather(*(try_out(cell) for cell, image in played if image in first_images))
+    refuse(explain(name, problem, sorted(tasks)) for (name, problem), tasks in sorted(unfit.items()))
+
+
+def _start_of(task: Task) -> str:
+    """What makes the image that its runs start from."""
+    return repr([task.image, task.repository, task.setup])
 
 
 async def _install(engine: Engine, agent: CliAgent) -> str | None:
@@ -51,31 +59,3 @@ async def _install(engine: Engine, agent: CliAgent) -> str | None:
     except InfrastructureError as error:
         return str(error)
     return None
-
-
-async def _problem(environment: Environment, agent: CliAgent, entry: Entry) -> str | None:
-    volumes, blueprint = await agent.volumes(environment.engine), environment.blueprint
-    settings = entry.agent.model_dump(mode="json")
-    key = digest(environment.image.id, blueprint.user, blueprint.env, volumes, settings)
-
-    async def check() -> str | None:
-        passed = cache("agent-checks") / key
-        if not passed.exists():
-            async with environment.container(volumes=volumes, network="none") as container:
-                result = await agent.check(container)
-            if result.exit_code != 0:
-                ending = "timed out" if result.timed_out else f"exited {result.exit_code}"
-                return f"its check {ending}: {result.output.strip()[-1000:]}"
-            passed.touch()
-        return None
-
-    return await environment.engine.once(("agent check", key), check)
-
-
-def _describe(agent: str, problem: str, tasks: list[str]) -> str:
-    named = ",".join(tasks[:TASKS_NAMED])
-    more = f" and {len(tasks) - TASKS_NAMED:,} more" if len(tasks) > TASKS_NAMED else ""
-    return (
-        f"{agent} cannot run in the image of {named}{more}: {problem}\n"
-        f"Most agents need bash and glibc 2.28 or newer. Change the image, or set 'exclude=[{named}]'."
-    )

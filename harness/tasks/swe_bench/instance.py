@@ -51,7 +51,7 @@ class Instance(BaseModel):
 def read_rows(path: Path) -> dict[str, Row]:
     """By instance id."""
     try:
-        rows = _parquet_rows(path) if path.suffix == ".parquet" else _json_rows(path)
+        rows = _parquet_rows(path) if path.suffix.lower() == ".parquet" else _json_rows(path)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}") from None
     except ValueError as error:
@@ -69,8 +69,8 @@ def read_rows(path: Path) -> dict[str, Row]:
 
 def holds_rows(path: Path) -> bool:
     """A suite can be written in JSON too."""
-    if path.suffix != ".json" or not path.is_file():
-        return path.suffix in ROW_SUFFIXES
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return path.suffix.lower() in ROW_SUFFIXES
     return b'"instance_id"' in path.read_bytes()
 
 

@@ -72,7 +72,7 @@ class Node:
     async def prepare(self, plan: Plan) -> str | None:
         """Returns what is wrong with the plan, which is not this node's fault."""
         try:
-            await prepare_agents(self._runtime.engine, relocated(plan, self._here), plan.cells)
+            await prepare_agents(self._runtime, relocated(plan, self._here), plan.cells)
         except BadInput as problem:
             return str(problem)
         return None

@@ -39,8 +39,8 @@ def clear_the_way(instance: dict[str, Any]) -> str | None:
             elif place == path and place.is_dir():
                 shutil.rmtree(place)
         git("checkout", instance["base_commit"], "--", str(path))  # It fails for a new file.
-    if "\nBinary files " in instance["test_patch"]:  # No such patch applies whole. The assets make up for it.
-        return None
+    if "\nBinary files " in instance["test_patch"] or "--reject" in instance["script"]:
+        return None  # It is not expected to apply whole.
     tried = git("apply", "--check", "-", text=instance["test_patch"] + "\n")
     return f"the tests do not apply: {tried.stderr.decode(errors='replace')}" if tried.returncode else None
 
