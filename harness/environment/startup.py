@@ -65,6 +65,7 @@ async def until_healthy(container: Container, check: HealthCheck) -> str | None:
     while (result := await container.run(check.command, user="", timeout_s=check.timeout_s)).exit_code != 0:
         if waited_s >= check.patience_s or clock.now() > deadline:
             shown = check.command if isinstance(check.command, str) else " ".join(check.command)
+            shown = shown.removeprefix("/bin/sh -c ")
             return f"the health check never passed: {shown}\n{result.output[-3000:]}".strip()
         await asyncio.sleep(pause_s)
         waited_s, pause_s = waited_s + pause_s, min(2 * pause_s, 1)
