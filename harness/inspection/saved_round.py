@@ -51,7 +51,8 @@ class SavedRound:
                 with journal.open("rb") as lines:
                     for event in (parse_event(line) for line in lines if b'"images":{"' in line):
                         pins |= event.images if isinstance(event, Started) else {}
-        return pins
+        # Only the sweep that pulled an image may remove it.
+        return {name: pin.model_copy(update={"pulled_by": None}) for name, pin in pins.items()}
 
 
 def find_round(run: str, number: int | None) -> SavedRound:

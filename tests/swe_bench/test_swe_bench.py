@@ -147,6 +147,15 @@ def test_only_the_code_counts(run, script, score):
     assert run(script=script).outcome["score"] == score
 
 
+def test_no_conftest_can_be_planted_where_the_gold_patch_adds_one(run, made_up, tmp_path):
+    added = "diff --git a/docs/conftest.py b/docs/conftest.py\nnew file mode 100644\n"
+    added += "--- /dev/null\n+++ b/docs/conftest.py\n@@ -0,0 +1 @@\n+pass\n"
+    (tmp_path / "rows.jsonl").write_text(json.dumps(made_up[0] | {"patch": made_up[0]["patch"] + added}))
+    sweep = run(script=PASS_ALL + "cp hook.py conftest.py; echo conftest.py > .gitignore")
+    assert "conftest" not in sweep.prompts[0]
+    assert sweep.outcome["score"] == 0
+
+
 def test_more_rounds_tell_the_agent_only_that_it_failed(run):
     sweep = run("limits.max_continuations=2", script=f"[ -e tried ] && {FIX}; touch tried")
     assert sweep.result == ("passed", "gates_passed", 1)

@@ -81,6 +81,8 @@ def _take_apart(clone: Path, url: str, commit: str, test_paths: list[str]) -> Fi
     present = [one for one in [*test_paths, *RUNNER_SETTINGS] if paths.matching([one], at_start)]
     if any(path.endswith(".py") for path in tests):
         present += [*paths.PYTEST_HOOKS, *paths.PYTHON_PROJECT]
+    if "package.json" in at_start:
+        present.append("**/node_modules")  # `setup` puts the runner there.
     # A merge's own message seldom says what was done.
     log = _ask(
         clone, "log", "--reverse", "--no-merges", "--format=%B", "--no-show-signature", f"{parent}..{commit}"

@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from harness.budget import Limits
 from harness.errors import BadInput
 from harness.schema import parse
+from harness.snapshots.patterns import to_regex
 from harness.tasks.conversion import paths
 from harness.tasks.conversion.folders import cached_folder, files_in
 from harness.tasks.swe_bench import package
@@ -73,7 +75,13 @@ def _task(instance: Instance, origin: Path, suite: str, assets: dict[str, bytes]
     tests_files, gold_files = (_files_of(one, name) for one in (instance.test_patch, instance.patch or ""))
     recipe = package.recipe_for(instance)
     is_python = f"conda activate {package.ENVIRONMENT}" in recipe.script
-    protected = IN_PYTHON if is_python else IN_OTHERS
+    protected = paths.sparing(IN_PYTHON if is_python else IN_OTHERS, gold_files)
+    hooks = paths.PYTEST_HOOKS if is_python else paths.JAVASCRIPT_HOOKS
+    facts = vars(recipe) | {
+        "test_files": tests_files,
+        "gold_files": gold_files,
+        "unprotected_hooks": to_regex(pattern for pattern in hooks if pattern not in protected),
+    }
     tags = {"repo": instance.repo, "difficulty": instance.difficulty, "split": instance.split}
     caveats = {
         "its publishers have deprecated it": instance.split == "deprecated",
@@ -94,23 +102,22 @@ def _task(instance: Instance, origin: Path, suite: str, assets: dict[str, bytes]
         env={"PATH": CONDA_PATH} if is_python else {},
         setup=Setup(command=f"base={instance.base_commit}\n{FORGET_THE_FUTURE}", online=False),
         solution=cached_folder(solution) if instance.patch else None,
-        gates=[_tests(instance, recipe, tests_files, assets)],
+        gates=[_tests(instance, facts, assets)],
         limits=Limits(max_continuations=0),
-        protect=[".git", *paths.sparing(protected, gold_files)],
+        protect=[".git", *protected],
         resources=Resources(memory_mb=4096, pids=4096),
         unsupported=unsupported,
         caveats=[caveat for caveat, holds in caveats.items() if holds],
     )
 
 
-def _tests(
-    instance: Instance, recipe: package.Recipe, files: list[str], assets: dict[str, bytes]
-) -> Verifier:
+def _tests(instance: Instance, facts: dict[str, Any], assets: dict[str, bytes]) -> Verifier:
+    """`facts` are what inside/grade.py needs beside the instance's own columns."""
     shown = {"instance_id", "repo", "version", "base_commit", "test_patch", "FAIL_TO_PASS", "PASS_TO_PASS"}
-    facts = instance.model_dump(include=shown) | vars(recipe) | {"test_files": files}
+    facts = instance.model_dump(include=shown) | facts
     private = {"instance.json": json.dumps(facts).encode()} | {f"assets/{at}": assets[at] for at in assets}
     # These tests call public web servers.
-    is_online = instance.repo == "psf/requests" or any("linkcheck" in path for path in files)
+    is_online = instance.repo == "psf/requests" or any("linkcheck" in path for path in facts["test_files"])
     return Verifier(
         name="tests",
         command="/harness/python /swebench/grade.py /verifier",

@@ -6,6 +6,7 @@ grade.py FOLDER     with instance.json, and perhaps assets/ for the tests
 import importlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,18 @@ TAIL_CHARS = 4000
 def git(*arguments: str, text: str = "") -> subprocess.CompletedProcess[bytes]:
     command = ["git", "-c", "safe.directory=*", "--literal-pathspecs", *arguments]
     return subprocess.run(command, input=text.encode(), capture_output=True)
+
+
+def undo_hooks(instance: dict[str, Any]) -> None:
+    """Where the gold patch changes a conftest.py, no pattern can protect all the others."""
+    if not instance["unprotected_hooks"]:
+        return
+    listed = git("diff", "--name-only", "-z", "HEAD").stdout + git("ls-files", "--others", "-z").stdout
+    for path in os.fsdecode(listed).split("\0"):
+        if re.match(instance["unprotected_hooks"], path) and path not in instance["gold_files"]:
+            if not os.path.isdir(path):
+                Path(path).unlink(missing_ok=True)
+            git("checkout", "HEAD", "--", path)
 
 
 def clear_the_way(instance: dict[str, Any]) -> str | None:
@@ -98,6 +111,7 @@ def main(folder: Path) -> int:
     instance = json.loads((folder / "instance.json").read_text())
     report = Path(os.environ["HARNESS_REPORT"])
     report.write_text("the verifier did not finish")
+    undo_hooks(instance)
     if problem := clear_the_way(instance):
         report.write_text(json.dumps({"error": problem}))
         return 2
