@@ -1,5 +1,6 @@
 """What a reader must know before comparing the rows of a table."""
 
+import json
 from collections import Counter, defaultdict
 
 import numpy as np
@@ -18,10 +19,22 @@ def of_runs(runs: Runs) -> list[str]:
     ranked = runs.ranked()
     return [
         *_conditions(ranked),
+        *_forks(ranked),
         *_unproved(ranked),
         *_provider_trouble(ranked),
         *_estimates(ranked),
         *left_out(runs),
+    ]
+
+
+def _forks(runs: Runs) -> list[str]:
+    entries = [runs.entries[entry] for entry in np.unique(runs["entry"])]
+    forks = [entry.label for entry in entries if "fork.parent" in json.loads(entry.settings or "{}")]
+    if not 0 < len(forks) < len(entries):
+        return []
+    return [
+        "A fork plays only its parent's task, from a round of that run and with a new budget, "
+        f"so its rank among ordinary entries means little: {listed(forks)}."
     ]
 
 

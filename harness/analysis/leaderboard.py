@@ -48,7 +48,7 @@ def leaderboards(
                 notes.append(caveats.TOO_FEW_RUNS)
         has_flags = not columns and any(row["flagged"] for row in rows)
         if is_overall and has_flags:
-            notes.append("Flagged: runs to look at, which `harness audit` lists. No flag changes a score.")
+            notes.append("Flags: the number of flagged runs, which `harness audit` lists. Scores stand.")
         also = ["k"] * bool(k) + ["flagged"] * has_flags
         shown = choose_columns(columns, sizes, [row["place"] for row in rows], also)
         size = f"{counted(len(scores.tasks), 'task')}, {counted(int(scores.planned.sum()), 'run')}"

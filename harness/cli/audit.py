@@ -12,7 +12,7 @@ from harness.records.flags.rules import RULES
 from harness.text import visible
 
 if TYPE_CHECKING:
-    from harness.inspection.audit import Audit, Groups
+    from harness.inspection.audit import Audit, Group, Groups
     from harness.inspection.questions import Answers
     from harness.records.layout import SweepFolder
 
@@ -33,31 +33,18 @@ def print_audit(sweep: Path, audit: Audit, *, everything: bool) -> None:
     for title, groups, describe in sections:
         if groups:
             print(f"\n{title}")
-            items = [
-                [
-                    f"{_runs(len(group.runs))}: {_quoted(describe(*key))}",
-                    *[f"  said: {_quoted(group.example)}"] * bool(group.example),
-                    f"  by: {_counts(group.entries, everything)}",
-                    *(
-                        [f"  run: {one}" for one in group.runs]
-                        if everything
-                        else [f"  such as: {group.runs[0]}"]
-                    ),
-                ]
-                for key, group in sorted(groups.items(), key=lambda item: -len(item[1].runs))
-            ]
-            _print_some(items, everything)
+            ordered = sorted(groups.items(), key=lambda item: -len(item[1].runs))
+            _print_some([_group(describe(*key), group, everything) for key, group in ordered], everything)
     for name in RULES:
-        if own := [(run_id, flag) for run_id, flag in audit.flags if flag.name == name]:
-            print(f"\nFlag {name}: {_runs(len(own))}")
-            items = [
-                [
-                    f"{run_id}, {place(flag.round, flag.turn)}",
-                    f"  {flag.evidence}" + f" (and {flag.times - 1:,} more)" * (flag.times > 1),
-                ]
-                for run_id, flag in own
-            ]
-            _print_some(items, everything)
+        alike = defaultdict(list)
+        for run_id, flag in audit.flags:
+            if flag.name == name:
+                more = f" (and {flag.times - 1:,} more)" * (flag.times > 1)
+                alike[flag.evidence + more].append(f"  {run_id}, {place(flag.round, flag.turn)}")
+        if alike:
+            print(f"\nFlag {name}: {_runs(sum(map(len, alike.values())))}")
+            items = [[evidence, *_some(runs, everything)] for evidence, runs in alike.items()]
+            _print_some(sorted(items, key=len, reverse=True), everything)
     if audit.flags or audit.stops or audit.errors:
         print(f"\nTo read one: harness show {visible(str(sweep))}/RUN [--turn N]")
 
@@ -88,6 +75,22 @@ def print_answers(sweep: SweepFolder, question: str, result: Answers, *, everyth
     print(f"Spent now: ${result.spent_usd:,.4f}")
 
 
+def _group(title: str, group: Group, everything: bool) -> list[str]:
+    first, *others = group.runs
+    return [
+        f"{_runs(len(group.runs))}: {_quoted(title)}",
+        f"  by {_counts(group.entries, everything)}",
+        f"  such as {first}" + f": {_quoted(group.example)}" * bool(group.example),
+        *(f"  and {run_id}" for run_id in others if everything),
+    ]
+
+
+def _some(lines: list[str], everything: bool) -> list[str]:
+    if everything or len(lines) <= LISTED:
+        return lines
+    return [*lines[:LISTED], f"  and {len(lines) - LISTED:,} more: --all lists them"]
+
+
 def _print_some(items: Sequence[Sequence[str]], everything: bool) -> None:
     for lines in items if everything else items[:LISTED]:
         print(*(f"  {visible(line)}" for line in lines), sep="\n")
@@ -107,4 +110,4 @@ def _runs(count: int) -> str:
 
 
 def _quoted(text: str) -> str:
-    return " ".join(text.split())[:MAX_QUOTED_CHARS] + "..." * (len(text) > MAX_QUOTED_CHARS)
+    return text.replace("\n", " ")[:MAX_QUOTED_CHARS] + "..." * (len(text) > MAX_QUOTED_CHARS)

@@ -95,7 +95,13 @@ def _describe(event: Event, folder: RunFolder) -> Iterator[str]:
 def _verdict(check: Check) -> str:
     verdict = "passed" if check.passed else "timed out" if check.timed_out else "failed"
     title = f"{check.name}: {verdict}, score {check.score}" + " (unchanged, so not run)" * check.skipped
-    return title if check.passed or check.skipped else _block(title, head_and_tail(check.output, MAX_CHARS))
+    if check.passed or check.skipped:
+        return title
+    unsaid = [
+        f"FAILED {name}: {detail}" for name, detail in check.details.items() if name not in check.output
+    ]
+    parts = (check.output.strip(), "\n".join(unsaid))
+    return _block(title, "\n".join(head_and_tail(part, MAX_CHARS) for part in parts))
 
 
 def _exchange(turn: Turn) -> Iterator[str]:

@@ -5,10 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from harness.budget import StopReason
 from harness.inspection.runs import Run
-from harness.records.events import Check, Graded, Judged
+from harness.records.conversation import read_conversation
+from harness.records.events import Check, Finished, Graded, Judged
 from harness.records.flags.reading import Flag, flags_of
 from harness.records.journal import read_events
+from harness.snapshots.tree import fingerprint
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -19,7 +22,7 @@ class Group:
 
     runs: list[str] = field(default_factory=list)
     entries: list[str] = field(default_factory=list)
-    example: str = ""  # what the verifier said to the first of them
+    example: str = ""  # what the verifier, or the model, said in the first of them
 
 
 Groups = dict[tuple[str, ...], Group]
@@ -44,7 +47,8 @@ def audit(runs: Iterable[Run]) -> Audit:
         if finished and finished.status == "error":
             _join(found.errors[(_first_line(finished.error or ""),)], run)
         elif finished and finished.status == "failed":
-            _join(found.stops[(str(finished.stop_reason),)], run)
+            group = found.stops[(_ending(run, finished),)]
+            _join(group, run, "" if group.runs else _last_words(run))
             task = run.cell.columns["task"]
             for check in _failed_checks(run):
                 ending = "timed out" if check.timed_out else "failed"
@@ -55,9 +59,23 @@ def audit(runs: Iterable[Run]) -> Audit:
 
 
 def _join(group: Group, run: Run, example: str = "") -> None:
+    group.example = group.example if group.runs else example
     group.runs.append(run.id)
     group.entries.append(run.cell.columns["entry"])
-    group.example = group.example or example
+
+
+def _ending(run: Run, finished: Finished) -> str:
+    if finished.stop_reason is StopReason.GATES_PASSED:
+        return f"{finished.stop_reason}, but the grade failed"
+    is_idle = run.cell.columns["isolation"] == "workspace" and run.history.rounds[-1].content == fingerprint(
+        {}
+    )
+    return f"{finished.stop_reason}{', with no file changed' * is_idle}"
+
+
+def _last_words(run: Run) -> str:
+    turns = [turn for turn in read_conversation(run.folder) if not turn.sub_agent]
+    return turns[-1].text.strip() if turns else ""
 
 
 def _failed_checks(run: Run) -> list[Check]:

@@ -34,6 +34,18 @@ class Run:
         return judged.score if judged else None
 
 
+def chosen_runs(path: Path, status: str | None, only: list[str], exclude: list[str]) -> Iterator[Run]:
+    """`only` and `exclude` are as for a leaderboard."""
+    runs = runs_of(path)
+    if only or exclude:
+        from harness.analysis.reading.selection import Selection
+
+        tables = Selection(only, exclude).load([path.expanduser()]).outcomes()
+        ids = {run_id for _, _, table in tables for run_id in table["run_id"].to_pylist()}
+        runs = (run for run in runs if run.id in ids)
+    return (run for run in runs if not status or run.status == status)
+
+
 def runs_of(path: Path) -> Iterator[Run]:
     """Refuses what is no sweep at once, and reads each run only when it is asked for."""
     sweep = SweepFolder(path.expanduser())

@@ -59,7 +59,8 @@ def test_a_hint_from_round_1_with_two_attempts(harness, parent, tmp_path):
     assert (
         "The gate 'done' failed (attempt 1)" in fork.prompts[0] and "Create the file" not in fork.prompts[0]
     )
-    assert sorted(api.leaderboard(parent.path, fork.path).planned) == [1, 2]
+    board = api.leaderboard(parent.path, fork.path)
+    assert sorted(board.planned) == [1, 2] and "A fork plays only" in str(board.attrs["notes"])
 
     run = next((fork.path / "runs").iterdir())
     assert [turn.round for turn in read_conversation(RunFolder(run))] == [0, 0, 1, 1]

@@ -100,10 +100,13 @@ def test_search_names_the_run_and_the_turn(harness, sweep):
 def test_audit_groups_failures_even_if_the_last_gate_was_skipped(harness, sweep):
     out = harness("audit", sweep.path).out
     assert "2 runs. 1 passed, 1 failed, 0 flagged." in out
-    assert "1 run: max_continuations\n    by: builtin scripted/idle (1)" in out
-    assert "1 run: task: checks failed\n    said: checked all\n" in out
-    assert "1 run: task: checks: has_done\n    said: no file called done" in out
-    assert "fine" not in out and run_of(sweep, "idle").name in out
+    such_as = f"\n    by builtin scripted/idle (1)\n    such as {run_of(sweep, 'idle').name}: "
+    assert f"1 run: max_continuations, with no file changed{such_as}Done.\n" in out
+    assert f"1 run: task: checks failed{such_as}checked all\n" in out
+    assert f"1 run: task: checks: has_done{such_as}no file called done\n" in out
+    assert "fine" not in out
+    assert "1 run. 1 passed" in harness("audit", sweep.path, "--only", "*good").out
+    assert "FAILED has_done: no file called done" in harness("show", run_of(sweep, "idle")).out
 
 
 def test_a_model_answers_once_within_its_cap(harness, sweep, scripted):

@@ -69,8 +69,8 @@ def choose_columns(
         "time": [number_column("Time", "agent_s", table.duration)],
         "stops": [number_column(reason, f"stop_{reason}", percent) for reason in STOPS],
         "tasks": [number_column("Tasks", "tasks")],
-        "flagged": [number_column("Flagged", "flagged")],
         "graded": [Column("Graded", lambda row: f"{row['graded']}/{row['planned']}", field="graded")],
+        "flagged": [number_column("Flags", "flagged")],
     }
     if unknown := [name for name in names if name != "all" and name not in groups]:
         raise BadInput(f"There is no column {unknown[0]!r}. Choose from: all, {', '.join(groups)}.")

@@ -88,7 +88,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     view.add_argument("--port", type=int, default=0, help="on 127.0.0.1; default: any free one")
 
 
-def _add_selection(parser: argparse.ArgumentParser) -> None:
+def add_only_and_exclude(parser: argparse.ArgumentParser) -> None:
     for option, verb in (("--only", "keep only"), ("--exclude", "leave out")):
         parser.add_argument(
             option,
@@ -97,6 +97,10 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
             metavar="NAME,...",
             help=f"{verb} these tasks, suites, tags or entries; * matches anything",
         )
+
+
+def _add_selection(parser: argparse.ArgumentParser) -> None:
+    add_only_and_exclude(parser)
     parser.add_argument(
         "--common-tasks", action="store_true", help="keep only the tasks that all entries have"
     )

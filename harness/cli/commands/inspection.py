@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 from harness.cli import exit_codes
+from harness.cli.commands.analysis import add_only_and_exclude
 from harness.cli.commands.sweeps import add_settings, played
 from harness.errors import BadInput
 
@@ -54,6 +55,7 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     search.set_defaults(handler=_search)
 
     for parser in (audit, search):
+        add_only_and_exclude(parser)
         parser.add_argument(
             "--status", choices=["passed", "failed", "error", "cancelled"], help="only the runs that ended so"
         )
@@ -106,11 +108,11 @@ def _fork(args: argparse.Namespace) -> int:
 def _audit(args: argparse.Namespace) -> int:
     from harness.cli.audit import print_answers, print_audit
     from harness.inspection.audit import audit
-    from harness.inspection.runs import runs_of
+    from harness.inspection.runs import chosen_runs
     from harness.records.layout import SweepFolder
     from harness.records.tables.tool_calls import update_if_possible
 
-    runs = (run for run in runs_of(args.sweep) if args.status in (None, run.status))
+    runs = chosen_runs(args.sweep, args.status, args.only, args.exclude)
     if args.ask is None:
         if args.settings:
             raise BadInput(
@@ -129,15 +131,17 @@ def _audit(args: argparse.Namespace) -> int:
 
 def _search(args: argparse.Namespace) -> int:
     from harness.cli.transcript import place
-    from harness.inspection.runs import runs_of
+    from harness.inspection.runs import chosen_runs
     from harness.inspection.search import compile_pattern, search
     from harness.records.layout import SweepFolder
     from harness.text import visible
 
     pattern = compile_pattern(args.pattern, is_fixed=args.fixed_strings, ignores_case=args.ignore_case)
     searched = matched = 0
-    for runs in list(map(runs_of, dict.fromkeys(args.sweeps))):
-        for run in (run for run in runs if not args.status or args.status == run.status):
+    for runs in [
+        chosen_runs(one, args.status, args.only, args.exclude) for one in dict.fromkeys(args.sweeps)
+    ]:
+        for run in runs:
             searched += 1
             if not (hits := search(run, pattern, args.parts)):
                 continue

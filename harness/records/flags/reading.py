@@ -55,6 +55,6 @@ def _find(folder: RunFolder, history: History) -> list[Flag]:
     for name, rule in RULES.items():
         if found := list(rule(evidence)):
             first = min(found, key=lambda sign: sign.round)
-            words = storable(" ".join(first.words.split()))[:MAX_EVIDENCE_CHARS]
+            words = storable(first.words.replace("\n", " "))[:MAX_EVIDENCE_CHARS]
             flags.append(Flag(name, first.round, first.turn, words, len(found)))
     return flags
