@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 
 import yaml
-from program import OPERATIONS
+from case_builder import OPERATIONS
 
 TEMPLATE = Path(__file__).with_name("template")
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from case_builder import END, SCRATCH, Port, Program
 from kit import edgy
-from program import END, SCRATCH, Port, Program
 
 Part = Callable[[Program], None]
 

@@ -6,9 +6,9 @@ import random
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from case_builder import Program
 from experiments import DOCUMENTED, UNITS, Part
 from kit import Check, Reference
-from program import Program
 
 PICTURES = {"bus": 100, "screen": 32}
 TIMEOUT_S = 10

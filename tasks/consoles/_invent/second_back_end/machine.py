@@ -4,8 +4,8 @@ import functools
 from collections import deque
 from types import SimpleNamespace
 
+from case_builder import Port
 from description import HIDDEN, Description
-from program import Port
 from second_back_end import units
 
 FUNCTIONS = {
