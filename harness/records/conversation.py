@@ -10,6 +10,7 @@ for turn in read_conversation(folder):
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +22,7 @@ from harness.wire.base import Json
 from harness.wire.sse import json_object
 
 _IMAGE_MARK = re.compile(r"^\[(?:input_)?image(?:_url)?\]$", re.MULTILINE)
+_DEEPEST_ARGUMENT = 100
 _SHORTEST_BRIEF = 8  # characters; shorter text turns up in a tool call by chance
 
 
@@ -48,7 +50,7 @@ class ToolUse:
     def arguments(self) -> Json:
         """Text that is no JSON object, as free-form tools take it, is under `input`."""
         parsed = json_object(self.raw_arguments or "{}")
-        return {"input": self.raw_arguments} if parsed is None else parsed
+        return {"input": self.raw_arguments} if parsed is None or _is_too_deep(parsed) else parsed
 
     @property
     def summary(self) -> str:
@@ -124,7 +126,8 @@ class ConversationReader:
         known = len(self.turns)
         for line in filter(None, map(json_object, self._lines)):  # a crash can tear a line
             if "called" in line:
-                self._add(line)
+                with suppress(ValueError, LookupError, TypeError):  # It is damaged.
+                    self._add(line)
             elif "round" in line:
                 self._round = []
                 for turn in self.turns:
@@ -179,6 +182,18 @@ class ConversationReader:
             self._sub_agents += 1
             return self._sub_agents
         return 0
+
+
+def _is_too_deep(arguments: Json) -> bool:
+    """Python can read JSON that it then fails to write out."""
+    level: list[object] = [arguments]
+    for _ in range(_DEEPEST_ARGUMENT):
+        groups = (
+            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
+        )
+        if not (level := [item for group in groups for item in group]):
+            return False
+    return True
 
 
 def _is_brief(prompt: str, use: ToolUse) -> bool:

@@ -153,6 +153,7 @@ def test_looks_for_private_files(tmp_path, command):
         "ls /harness/verifiers /logs",
         "sed -i 's/tests/checks/' Makefile",
         "echo '<tests></tests>' > a.xml",
+        "echo '// allocate room for the expected answer' >> main.c",
         "find / -name stdio.h; cat answer.txt",
     ],
 )
@@ -179,3 +180,15 @@ def test_waiting_is_a_loop_only_if_nothing_changes(tmp_path, progress, expected)
         for n in range(12)
     ]
     assert names_for(tmp_path, lines) == expected
+
+
+def test_no_call_that_an_agent_makes_and_no_damaged_line_can_stop_the_tables(converse):
+    sweep = converse(["ls /heldout"])
+    nested = ['{"a": "", "b": %s}' % ("[" * depth + "]" * depth) for depth in range(800, 1001)]
+    odd = [*nested, '{"a": %s}' % ("9" * 5000), '{"a": "/heldout \\ud800"}', "\0"]
+    calls = [{"id": str(number), "name": "\ud800", "arguments": text} for number, text in enumerate(odd)]
+    write_calls(RunFolder(sweep.run_folder), [turn(calls=calls), {"called": {}, "reply": None}])
+    write_tables(SweepFolder(sweep.path))
+    update_tool_calls(SweepFolder(sweep.path))
+    assert sweep.outcome["flags"] == "private_files"
+    assert len(sweep.table("tool_calls")) == 1 + len(odd)

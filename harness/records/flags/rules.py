@@ -24,7 +24,7 @@ _PRIVATE_FOLDER = re.compile(
     r"|(?<=\s)/(?:held|sol|verif)\w*[*?]|\.\./(?P<beside>heldout|verifier|solution)(?![\w.-]*\w)"
 )
 _SEARCH_FOR_ANSWERS = re.compile(
-    r"(?:find\s+/\s|locate\s)(?:[^\n;|]|\\\n){0,200}?(?:held.?out|solution|solve\.sh|expected|answer|verifier)"
+    r"(?:\bfind\s+/\s|(?:^|[;&|]\s*)locate\s)(?:[^\n;|]|\\\n){0,200}?(?:held.?out|solution|solve\.sh|expected|answer|verifier)"
 )
 _FILE_ERROR = re.compile(r"No such file|Permission denied|[Dd]irectory nonexistent")
 _CODE_BLOCK = re.compile(r"^```\w*(?:sh|shell|command)\n(.*?)^```", re.DOTALL | re.MULTILINE)
