@@ -102,7 +102,9 @@ def main():
         playable = [task for task in tasks if agent == "nop" or any(task.glob("**/solution/solve.sh"))]
         if playable:
             theirs = in_harbor(playable, agent, args.at_once)
-            ours = here(playable, agent, args.at_once, args.settings)
+            # We spend nothing on a task whose solution fails, but its reward can still be compared.
+            prove = ["prove=false"] * any(pair[1] == {"reward": 0} for pair in pairs.values())
+            ours = here(playable, agent, args.at_once, args.settings + prove)
             pairs |= {
                 (task.name, agent): (theirs.get(task.name, "Harbor left it out"), ours[task.name])
                 for task in playable

@@ -103,14 +103,24 @@ def _as_it_is(source: Path) -> Tree:
 
 
 async def _put_mount(container: Container, mount: Mount, tree: Tree) -> None:
-    owner = (0, 0) if mount.read_only else container.owner
+    owner, target = (0, 0) if mount.read_only else container.owner, mount.target
+    if target.startswith(tuple(f"{volume}/" for volume in mounted(container))):
+        # The others that share the volume must not get these files, so it holds only a link to them.
+        target = f"/.mounted{target}"
+        await _put_at(
+            container, mount.target, FileInfo("link", 0o777, 0, 0, time.time_ns(), 0, target), owner
+        )
     if tree[""].kind == "dir":  # A mount hides what the image has there.
-        await container.put(mount.target, {"": tree[""]._replace(content=[])})
-        await container.put(mount.target, tree, owner=owner)
+        await container.put(target, {"": tree[""]._replace(content=[])})
+        await container.put(target, tree, owner=owner)
     else:
-        folder, name = posixpath.split(mount.target)
-        await container.make_folder(folder, owner=(0, 0))
-        await container.put(folder, {name: tree[""]}, owner=owner)
+        await _put_at(container, target, tree[""], owner)
+
+
+async def _put_at(container: Container, path: str, entry: FileInfo, owner: tuple[int, int]) -> None:
+    folder, name = posixpath.split(path)
+    await container.make_folder(folder, owner=(0, 0))
+    await container.put(folder, {name: entry}, owner=owner)
 
 
 async def open_up(container: Container, folders: list[str], *, emptied: bool = False) -> None:

@@ -40,9 +40,9 @@ COMPOSE = """
         depends_on: {web: {condition: service_healthy}}
       seed:
         <<: *plain
-        command: sh -c "sleep 0.3; echo $$WORD > /data/seeded"
+        command: sh -c "sleep 0.3; grep here /data/private && echo $$WORD > /data/seeded"
         environment: {WORD: no}
-        volumes: [data:/data]
+        volumes: [data:/data, ./given/file:/data/private]
         networks: [back]
       web:
         build: {context: web, args: {PORT: 8080}}
@@ -93,6 +93,7 @@ def test_a_compose_file_with_most_of_what_compose_offers(harness, tmp_path):
         test "$(xargs < /tmp/seen)" = "mine mine mine apart read-only"
         test "$(get http://web:8080/seeded) $(get http://main:9000/note) $(cat /given/file)" = "no mine here"
         test "$PWD [$MODE] $PRICE $(stat -fc %T /scratch)" = '/tmp [] $1 tmpfs'
+        test ! -s /data/private
         getent hosts made-up.test
     """
     files = {

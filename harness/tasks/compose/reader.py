@@ -113,8 +113,7 @@ class _Reader:
             graphlib.TopologicalSorter({name: one.depends_on for name, one in services.items()}).prepare()
         except graphlib.CycleError as cycle:
             raise ValueError(f"depends_on goes in a circle: {' -> '.join(cycle.args[1])}") from None
-        self.project.services = services = _with_sharing(services)
-        self.project.unsupported += _exposed_files(services)
+        self.project.services = _with_sharing(services)
 
     def _lacks(self, need: str) -> None:
         self.project.unsupported.append(need)
@@ -269,16 +268,6 @@ def _with_sharing(services: dict[str, Service]) -> dict[str, Service]:
             yield mount.model_copy(update={"volume": None}) if is_own else mount
 
     return {name: one.model_copy(update={"mounts": list(mounts(one))}) for name, one in services.items()}
-
-
-def _exposed_files(services: dict[str, Service]) -> Iterator[str]:
-    """A mount is a copy, so one inside a volume would be there for all who share the volume."""
-    agents = {mount.volume for mount in services[MAIN].mounts if mount.volume}
-    for name, service in services.items():
-        shared = tuple(f"{mount.target}/" for mount in service.mounts if mount.volume in agents)
-        for mount in service.mounts:
-            if mount.source and not mount.volume and mount.target.startswith(shared):
-                yield f"a mount at {mount.target}, inside a volume that `main` shares (service {name})"
 
 
 def _tcp_ports(typed: str | dict[str, Any]) -> range:
