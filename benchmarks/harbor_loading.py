@@ -1,6 +1,8 @@
 """How many Harbor tasks load in a second, beside the cost of only parsing their task.toml files.
 
 python benchmarks/harbor_loading.py [FOLDER]    # a folder of tasks; default: 2,000 generated ones
+
+It also counts the tasks that are refused, by reason, and names those that cannot be read.
 """
 
 import sys
@@ -56,8 +58,10 @@ def fastest(work):
 
 
 def measure(folder):
-    tasks = [task for _, task in load_tasks([folder])]
-    wall_s, processor_s = fastest(lambda: load_tasks([folder]))
+    found = [task for _, task in load_tasks([folder], keep_broken=True)]
+    print(*dict.fromkeys(task.mistake for task in found if task.mistake), sep="\n")
+    tasks = [task for task in found if not task.mistake]
+    wall_s, processor_s = fastest(lambda: load_tasks([folder], keep_broken=True))
     _, parsing_s = fastest(
         lambda: [tomllib.loads(Path(task.origin).read_text("utf-8-sig")) for task in tasks]
     )
