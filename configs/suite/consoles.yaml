@@ -1,3 +1,4 @@
 name: consoles
 tasks:
+  - ../../tasks/consoles/nes
   - ../../tasks/consoles/invented-1
