@@ -83,7 +83,7 @@ class Plan(Strict):
         planned, task = self.tasks[cell.task], self.task_of(cell)
         if not (planned.digest and task.has_solution):
             return None
-        verifiers = [(verifier.timeout_s, verifier.reward_key) for verifier in task.verifiers]
+        verifiers = [(one.timeout_s, one.reward_key, one.network) for one in task.verifiers]
         resources = [one.model_dump() for one in task.all_resources]
         return digest(planned.digest, task.isolation, resources, verifiers, self.settings.allow_env)
 

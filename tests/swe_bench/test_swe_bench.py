@@ -16,11 +16,15 @@ import pytest
 import yaml
 from support import COMMAND, SHARED, write_files
 
+from harness.config.compose import compose_jobs
+from harness.config.settings import Job
 from harness.errors import BadInput
 from harness.sandbox.docker.base_image import ensure_base_image
 from harness.sandbox.docker.engine import connect
+from harness.schema import parse
 from harness.snapshots.archive import write_tar
 from harness.snapshots.host_files import read_folder
+from harness.sweep.planning import make_plan, with_digests
 from harness.tasks.discovery import load_tasks
 from harness.tasks.identity import content_digest
 from harness.tasks.swe_bench import instance, package
@@ -161,6 +165,14 @@ def test_more_rounds_tell_the_agent_only_that_it_failed(run):
     assert sweep.result == ("passed", "gates_passed", 1)
     assert len(sweep.prompts) == 2
     assert "test_five" not in sweep.prompts[1]
+
+
+def test_a_proof_with_a_network_does_not_hold_without_one(made_up, tmp_path):
+    (tmp_path / "rows.jsonl").write_text(json.dumps(made_up[0]))
+    words = [f"tasks={tmp_path}/rows.jsonl", "agent=nop", "gates.network=none,public"]
+    plan = with_digests(make_plan([parse(Job, job, words) for job in compose_jobs(words, multirun=True)]))
+    assert [cell.columns["verifier_network"] for cell in plan.cells] == ["none", "public"]
+    assert len(set(map(plan.proof_key, plan.cells))) == 2
 
 
 def test_a_task_folder_of_version_5(harness, made_up, tmp_path):
