@@ -95,3 +95,13 @@ def test_a_task_opens_at_its_start_in_a_terminal(run):
 def test_bad_input(harness, run, words, complaint):
     refused = harness("shell", *({"RUN": run, "SWEEP": run.parent.parent}.get(word, word) for word in words))
     assert (refused.code, complaint in refused.err) == (2, True), refused.err
+
+
+@pytest.mark.slow
+def test_sidecars_start_afresh_so_a_round_can_be_opened_but_not_forked(play, harness):
+    services = {"web": {"image": "harness-base", "command": "python3 -m http.server 80"}}
+    sweep = play("touch done", services=services)
+    code, out, err = shell(sweep.run_folder, "-c", "ls; : < /dev/tcp/web/80")
+    assert (code, out, "started afresh" in err) == (0, "done\n", True)
+    assert "only --round 0" in harness("fork", sweep.run_folder).err
+    assert harness("fork", sweep.run_folder, "--round", 0).result == ("passed", "gates_passed", 1)

@@ -282,3 +282,14 @@ def test_no_cluster_is_ever_started(cluster, tmp_path, address):
         settings = [f"tasks={write_task(tmp_path / 'task')}", "agent=nop", f"executor.address={address}"]
         sweep = cluster.run("run", tmp_path / "sweep", *settings)
     assert sweep.code == 2 and address in sweep.err and "Traceback" not in sweep.err
+
+
+@pytest.mark.slow
+def test_a_local_run_is_forked_onto_the_nodes(cluster, harness, tmp_path):
+    parent = harness("run", *counting_task(tmp_path), "limits.max_continuations=0")
+    process = cluster.start(
+        "fork", path := tmp_path / "fork", parent.run_folder, "limits.max_continuations=1"
+    )
+    fork = finish(process, path)
+    assert (fork.result, fork.outcome["rounds"]) == (("passed", "gates_passed", 1), 2)
+    assert "+2\n+3\n" in harness("diff", fork.run_folder).out
