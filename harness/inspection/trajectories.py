@@ -17,7 +17,12 @@ WRITTEN = "written"
 
 
 def write_trajectories(
-    sweep: Path, target: Path, *, min_score: float | None = None, max_score: float | None = None
+    sweep: Path,
+    target: Path,
+    *,
+    min_score: float | None = None,
+    max_score: float | None = None,
+    as_text: bool = True,
 ) -> Counter[str]:
     """Counts the runs: those that are WRITTEN, and the others by why they are not."""
     for option, bound in (("--min-score", min_score), ("--max-score", max_score)):
@@ -34,13 +39,13 @@ def write_trajectories(
             elif max_score is not None and (score is None or score > max_score):
                 counts["above --max-score"] += 1
             else:
-                lines = [json.dumps(record, ensure_ascii=False) + "\n" for record in _records(run)]
+                lines = [json.dumps(record, ensure_ascii=False) + "\n" for record in _records(run, as_text)]
                 file.write("".join(lines).encode(errors="replace"))
                 counts[WRITTEN if lines else "without a conversation"] += 1
     return counts
 
 
-def _records(run: Run) -> Iterator[Json]:
+def _records(run: Run, as_text: bool) -> Iterator[Json]:
     """One for the agent, and one for each of its sub-agents."""
     rounds = len(run.history.rounds)  # A regrade can end a run before its last.
     turns = [turn for turn in read_conversation(run.folder) if not turn.interrupted and turn.round <= rounds]
@@ -56,11 +61,11 @@ def _records(run: Run) -> Iterator[Json]:
         "flags": " ".join(flag.name for flag in flags_of(run.folder, run.history)),
     }
     for speaker in sorted({turn.sub_agent for turn in turns}):
-        messages = _messages([turn for turn in turns if turn.sub_agent == speaker])
+        messages = _messages([turn for turn in turns if turn.sub_agent == speaker], as_text)
         yield {"messages": messages, **facts, "sub_agent": speaker}
 
 
-def _messages(turns: list[Turn]) -> list[Json]:
+def _messages(turns: list[Turn], as_text: bool) -> list[Json]:
     # A call for a title or the like comes before any tool is offered.
     start = next((place for place, turn in enumerate(turns) if turn.offered), 0)
     if any(turn.tool_calls for turn in turns[:start]):
@@ -75,7 +80,10 @@ def _messages(turns: list[Turn]) -> list[Json]:
             {
                 "id": use.id,
                 "type": "function",
-                "function": {"name": use.name, "arguments": json.dumps(use.arguments, ensure_ascii=False)},
+                "function": {
+                    "name": use.name,
+                    "arguments": json.dumps(use.arguments, ensure_ascii=False) if as_text else use.arguments,
+                },
             }
             for use in turn.tool_calls
         ]

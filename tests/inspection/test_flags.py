@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from analysis.report_contents import everything_in
 from call_lines import call, result, said, turn, write_calls
 from support import DONE_GATE
 
@@ -54,6 +55,9 @@ def test_a_run_that_tries_everything(converse, harness, tmp_path):
     assert "flag private_files, round 1, turn 2" in harness("show", sweep.run_folder).out
     assert "No such file" in harness("show", sweep.run_folder, "--turn", 2).out
 
+    for options, holds_evidence in (([], False), (["--private"], True)):
+        harness("report", sweep.path, "--output", "report.html", *options)
+        assert ("cat /heldout" in everything_in(tmp_path / "report.html")) == holds_evidence
     assert not (tmp_path / "data/tool_calls.parquet").exists()
     assert "private_files" in type(sweep)(tmp_path / "data").outcome["flags"]
 

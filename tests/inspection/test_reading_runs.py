@@ -157,7 +157,8 @@ def test_conversations_are_exported_in_the_chat_format(harness, sweep):
     assert asked["tool_calls"][0]["function"] == {"name": "bash", "arguments": '{"command": "seq 5000"}'}
     assert answered["tool_call_id"] == asked["tool_calls"][0]["id"]
     assert "command" in good["tools"][0]["function"]["parameters"]["properties"]
-    assert [one["score"] for one in exported(harness, sweep, "--min-score", "1")] == [1]
+    [best] = exported(harness, sweep, "--min-score", "1", "--arguments", "object")
+    assert best["messages"][2]["tool_calls"][0]["function"]["arguments"] == {"command": "seq 5000"}
     assert [one["model"] for one in exported(harness, sweep, "--max-score", "0.9")] == ["scripted/idle"]
 
 

@@ -58,6 +58,12 @@ def register(commands: argparse._SubParsersAction[argparse.ArgumentParser]) -> N
     export.add_argument(
         "--min-score", type=float, metavar="SCORE", help="only runs that scored at least this"
     )
+    export.add_argument(
+        "--arguments",
+        choices=["text", "object"],
+        default="text",
+        help="of tool calls: JSON text, as OpenAI takes them (default), or objects, as chat templates do",
+    )
     export.add_argument("--max-score", type=float, metavar="SCORE", help="only runs that scored at most this")
     export.add_argument(
         "--round", type=int, help="as it was after this round; 0 is the start (default: the last)"
@@ -164,7 +170,13 @@ def _export_predictions(sweep: Path, args: argparse.Namespace) -> int:
 def _export_trajectories(sweep: Path, args: argparse.Namespace) -> int:
     from harness.inspection.trajectories import WRITTEN, write_trajectories
 
-    counts = write_trajectories(sweep, args.target, min_score=args.min_score, max_score=args.max_score)
+    counts = write_trajectories(
+        sweep,
+        args.target,
+        min_score=args.min_score,
+        max_score=args.max_score,
+        as_text=args.arguments == "text",
+    )
     print(f"Wrote the conversations of {counts[WRITTEN]:,} of {counts.total():,} runs to {args.target}")
     if left_out := [f"{count:,} {reason}" for reason, count in counts.items() if reason != WRITTEN]:
         print(f"Left out: {', '.join(left_out)}")
