@@ -2,7 +2,7 @@
 
 import json
 
-from harness.agents.builtin.agent import _conversation_after
+from harness.agents.builtin.agent import conversation_after
 from harness.agents.protocol import Assignment, with_unheard_prompts
 from harness.budget import StopReason
 from harness.records.events import Called, RoundStarted, Worked
@@ -31,9 +31,9 @@ async def test_the_prompts_of_rounds_that_were_cut_before_an_answer_are_given_ag
 
 def test_the_built_in_agent_makes_up_for_a_conversation_that_was_never_saved(tmp_path):
     folder = journal(tmp_path, ("task", False, True), ("again", False, True))
-    assert [item["text"] for item in _conversation_after(folder, 2)] == ["task", "again"]
+    assert [item["text"] for item in conversation_after(folder, 2)] == ["task", "again"]
     folder.conversation(1).write_text(json.dumps([{"role": "user", "text": "saved"}]))
-    assert [item["text"] for item in _conversation_after(folder, 2)] == ["saved", "again"]
+    assert [item["text"] for item in conversation_after(folder, 2)] == ["saved", "again"]
 
 
 def test_a_script_that_dies_before_its_model_answers_is_an_error(play, hosted):
