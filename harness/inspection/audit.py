@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from harness.budget import StopReason
 from harness.inspection.runs import Run
-from harness.records.conversation import read_conversation
+from harness.records.conversation import readable_turns
 from harness.records.events import Check, Finished, Graded, Judged
 from harness.records.flags.reading import Flag, flags_of
 from harness.records.journal import read_events
@@ -74,7 +74,7 @@ def _ending(run: Run, finished: Finished) -> str:
 
 
 def _last_words(run: Run) -> str:
-    turns = [turn for turn in read_conversation(run.folder) if not turn.sub_agent]
+    turns = [turn for turn in readable_turns(run.folder) if not turn.sub_agent]
     return turns[-1].text.strip() if turns else ""
 
 

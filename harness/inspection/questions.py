@@ -24,7 +24,7 @@ from harness.gateway.server import Gateway
 from harness.inspection.runs import Run
 from harness.interruptible import run_interruptibly
 from harness.models import Model
-from harness.records.conversation import Turn, passages, read_calls, read_conversation
+from harness.records.conversation import Turn, passages, read_calls, readable_turns
 from harness.records.events import Called, Faulted, Record
 from harness.records.layout import SweepFolder
 from harness.schema import digest, parse
@@ -138,7 +138,7 @@ class _Questioner:
         capped = f"the cap of ${self._cap_usd:g} is spent. Ask again to go on, or raise max_sweep_cost_usd"
         if self._failure or self._result.spent_usd >= self._cap_usd:
             return self._failure or capped
-        turns = read_conversation(run.folder)
+        turns = readable_turns(run.folder)
         transcript, was_cut = _fitting(run, turns, self._room)
         prompt = f"<transcript>\n{transcript}\n</transcript>\n\nThe question: {self._question}"
         costs: list[float] = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.errors import BadInput
 from harness.inspection.runs import Run
-from harness.records.conversation import passages, read_conversation
+from harness.records.conversation import passages, readable_turns
 from harness.records.events import Check, Graded, Judged
 from harness.records.journal import read_events
 from harness.text import excerpt
@@ -41,7 +41,7 @@ def search(run: Run, pattern: re.Pattern[str], parts: Collection[str] = ()) -> l
 
 
 def _texts(run: Run) -> Iterator[Text]:
-    turns = read_conversation(run.folder)
+    turns = readable_turns(run.folder)
     for turn in turns:
         for passage in passages(turn):
             part = _PARTS.get(passage.kind, f"{passage.kind}s")

@@ -126,8 +126,7 @@ class ConversationReader:
         known = len(self.turns)
         for line in filter(None, map(json_object, self._lines)):  # a crash can tear a line
             if "called" in line:
-                with suppress(ValueError, LookupError, TypeError):  # It is damaged.
-                    self._add(line)
+                self._add(line)
             elif "round" in line:
                 self._round = []
                 for turn in self.turns:
@@ -206,6 +205,15 @@ def _is_brief(prompt: str, use: ToolUse) -> bool:
 
 def read_conversation(folder: RunFolder) -> list[Turn]:
     return ConversationReader(folder).read()
+
+
+def readable_turns(folder: RunFolder) -> list[Turn]:
+    """Passes over damaged lines, for work on a whole sweep, which one run must not stop."""
+    reader = ConversationReader(folder)
+    while True:
+        with suppress(ValueError, LookupError, TypeError):  # The next look begins after that line.
+            reader.read()
+            return reader.turns
 
 
 def passages(turn: Turn) -> Iterator[Passage]:

@@ -12,7 +12,7 @@ from dataclasses import asdict, dataclass
 
 from harness import __version__
 from harness.files import replacing
-from harness.records.conversation import read_conversation
+from harness.records.conversation import readable_turns
 from harness.records.flags.rules import RULES, Evidence
 from harness.records.history import History, read_history
 from harness.records.layout import RunFolder
@@ -48,7 +48,7 @@ def flags_of(folder: RunFolder, history: History | None = None) -> list[Flag]:
 
 def _find(folder: RunFolder, history: History) -> list[Flag]:
     # Round 0 is a fork's parent's doing, and a regrade can end a run before its last rounds.
-    turns = [turn for turn in read_conversation(folder) if 0 < turn.round <= len(history.rounds) + 1]
+    turns = [turn for turn in readable_turns(folder) if 0 < turn.round <= len(history.rounds) + 1]
     if history.graded:
         turns = [turn for turn in turns if turn.round <= len(history.rounds)]
     evidence, flags = Evidence(folder, history, turns), []

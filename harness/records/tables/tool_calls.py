@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from harness.errors import BadInput
 from harness.files import replacing
-from harness.records.conversation import read_conversation
+from harness.records.conversation import readable_turns
 from harness.records.layout import RunFolder, SweepFolder
 from harness.records.planned_runs import in_turn, read_cells
 from harness.records.tables.columns import TOOL_CALLS
@@ -82,7 +82,7 @@ def _rows_without(sweep: SweepFolder, run_ids: set[str]) -> Iterator[pa.Table]:
 
 
 def _rows_of(folder: RunFolder) -> Iterator[Row]:
-    for turn in read_conversation(folder):
+    for turn in readable_turns(folder):
         for use in turn.tool_calls:
             yield {
                 "run_id": folder.path.name,
