@@ -29,7 +29,7 @@ def of_runs(runs: Runs) -> list[str]:
 
 def _forks(runs: Runs) -> list[str]:
     entries = [runs.entries[entry] for entry in np.unique(runs["entry"])]
-    forks = [entry.label for entry in entries if "fork.parent" in json.loads(entry.settings or "{}")]
+    forks = [entry.label for entry in entries if "fork.parent" in json.loads(entry.settings)]
     if not 0 < len(forks) < len(entries):
         return []
     return [

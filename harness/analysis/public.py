@@ -4,12 +4,10 @@ Text is left out unless it is named here, so a new column is private until someo
 """
 
 import json
-import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -18,9 +16,9 @@ from harness.analysis.reading.parquet import read_table
 from harness.analysis.reading.runs import Runs
 from harness.errors import BadInput
 from harness.files import replacing
+from harness.records.labels import public_run_id
 from harness.records.layout import SweepFolder
 from harness.records.tables.columns import SCHEMAS, TIME
-from harness.schema import digest
 
 PUBLIC_TEXT = {
     "outcomes": {
@@ -29,18 +27,12 @@ PUBLIC_TEXT = {
         *("harness_version", "image_id", "isolation", "network", "verifier_network"),
     },
     "gates": {"run_id", "gate"},
-    "usage": {"run_id", "model", "protocol", "requested_model", "served_model", "finish_reason"},
+    # Not `requested_model`, which the agent writes, nor `served_model`, which can be a file's path.
+    "usage": {"run_id", "model", "protocol", "finish_reason"},
 }
 # A task's free-form metadata can hold its answer, so of `key=value` tags only these go out unasked.
 _PUBLIC_TAG_KEYS = ("category", "difficulty")
-_MAY_HOLD_A_SECRET = re.compile(r"(^|\.)(env|headers)\.")
 _MARK = b"harness_public"
-
-
-def public_settings(settings: str) -> str:
-    """An entry's settings, with variables and headers as digests."""
-    given = json.loads(settings or "{}")
-    return json.dumps({k: digest(v)[:8] if _MAY_HOLD_A_SECRET.search(k) else v for k, v in given.items()})
 
 
 def write_public_tables(runs: Runs, folder: Path, by: str | None = None) -> None:
@@ -81,23 +73,20 @@ def _tables(runs: Runs, by: str | None) -> Iterator[tuple[str, pa.Table]]:
         json.dumps([tag for tag in task.tags if "=" not in tag or tag.partition("=")[0] in keys])
         for task in runs.tasks
     ]
-    settings = [public_settings(entry.settings) for entry in runs.entries]
-    # The newest version must still read as the newest, without the plan that may have said so.
-    superseded = np.full(len(runs.tasks), -1.0)
-    np.maximum.at(superseded, runs["task"][runs["outdated"]], runs["planned_at"][runs["outdated"]])
     for sweep, own, outcomes in runs.outcomes():
         ids = outcomes["run_id"].to_pylist()
-        seen.update(ids)
-        unique = pa.array([name if seen[name] == 1 else f"{name}~{seen[name]}" for name in ids], pa.string())
+        names = [public_run_id(run_id) for run_id in ids]
+        seen.update(names)
+        unique = pa.array([one if seen[one] == 1 else f"{one}~{seen[one]}" for one in names], pa.string())
         labels = [runs.entries[entry].label for entry in own["entry"]]
-        planned = np.maximum(own["planned_at"], np.where(own["outdated"], 0, superseded[own["task"]] + 1))
         settled = {
             "run_id": unique,
             "tags": [tags[task] for task in own["task"]],
             "entry": labels,
             "label": [label if given else None for label, given in zip(labels, own["label"], strict=True)],
-            "entry_settings": [settings[entry] for entry in own["entry"]],
-            "planned_at": pa.array(planned.astype("int64")).cast(TIME),
+            "entry_settings": [runs.entries[entry].settings for entry in own["entry"]],
+            "planned_at": pa.array(own["planned_at"].astype("int64")).cast(TIME),
+            "outdated": own["outdated"],  # The newer version may be in no row that goes out.
         }
         yield "outcomes", _with(outcomes, settled)
         for name in ("gates", "usage"):

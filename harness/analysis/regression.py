@@ -77,13 +77,15 @@ def against_baseline(runs: Runs, *, by: str | None = None, most_tasks: int | Non
 
 
 def _matched(entries: list[RankedEntry]) -> dict[RankedEntry, RankedEntry]:
-    """Each new entry's baseline: itself, its namesake, the same agent and model, or the only one left."""
+    """Each new entry's baseline: itself, its namesake, or the same agent and model. Lone ones match."""
 
     def agent_and_model(entry: RankedEntry) -> object:
-        return [json.loads(entry.settings or "{}").get(key) for key in ("agent", "model")]
+        return [json.loads(entry.settings).get(key) for key in ("agent", "model")]
 
     matches: dict[RankedEntry, RankedEntry] = {}
-    keys: list[Callable[[RankedEntry], object]] = [lambda e: e.id, lambda e: e.label, agent_and_model, type]
+    keys: list[Callable[[RankedEntry], object]] = [lambda e: e.id, lambda e: e.label, agent_and_model]
+    if len(entries) == 2:
+        keys.append(type)
     for key in keys:
         free = [old for old in entries if old.in_baseline and old not in matches.values()]
         for new in [new for new in entries if not new.in_baseline and new not in matches]:
@@ -200,8 +202,7 @@ def _worse_tasks(scores: Scores, pairs: list[Pair], most: int | None) -> Table:
 
 def against_floor(runs: Runs, floor: float) -> Check:
     """An entry is below the floor only if it would be so even had its ungraded runs scored 1."""
-    is_new = np.array([not entry.in_baseline for entry in runs.entries], bool)
-    scores = Scores(runs.where(is_new[runs["entry"]]).ranked())
+    scores = Scores(runs.ranked())
     best = over_tasks(scores.best).round(12)
     rows: list[Row] = [
         {

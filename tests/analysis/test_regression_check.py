@@ -63,10 +63,24 @@ def test_entries_find_their_baselines(sweep):
         ("a", "a"),
         ("b2", "b"),
         ("c", "c"),
-        ("new model", "old model"),
     ]
+    assert verdicts(of(("x", {})), of(("y", {}))) == [("x", "y", "no clear change")]
     with pytest.raises(BadInput, match="Nothing can be compared"):
         harness.compare(of(("x", {})), baseline=old)
+
+
+def test_an_added_entry_is_not_held_to_an_unrelated_one(sweep, command):
+    old = sweep(runs("oracle", [1] * 9) + runs("a", [0.5] * 9))
+    new = sweep(runs("a", [0.5] * 9) + runs("b", [0] * 9))
+    assert "for want of a match" in command("compare", new, "--baseline", old)
+
+
+def test_a_sweep_cannot_be_its_own_baseline(sweep, command, tmp_path):
+    one, other = sweep([run()]), sweep([run()])
+    (tmp_path / "latest").symlink_to(one)
+    for new in ([one], [other, tmp_path / "latest"]):
+        with pytest.raises(BadInput, match="also the baseline"):
+            command("compare", *new, "--baseline", one)
 
 
 def test_tasks_that_changed_or_are_new_are_named_and_not_compared(sweep, command):
@@ -89,6 +103,18 @@ def test_a_floor_is_for_the_new_runs_alone(sweep, command):
     assert "Entries under 90.0%" in command(
         "compare", poor, "--baseline", good, "--fail-under", "0.9", code=1
     )
+
+
+def test_a_later_baseline_does_not_outdate_the_runs_under_the_floor(sweep, command):
+    new = sweep(runs("a", [1, 0]))
+    old = sweep([run("a", "t0"), run("a", "t1", task_digest="v2"), run("oracle", "t0")])
+    command("compare", new, "--baseline", old, "--exclude", "oracle", "--fail-under", "0.9", code=1)
+
+
+def test_a_floor_counts_the_runs_that_are_reused_from_the_baseline(sweep, command):
+    old, new = sweep(runs("a", [1] * 19)), sweep([run("a", "t0", 0.0)])
+    (new / "plan.json").write_text(json.dumps({"format_version": 1, "reused": [str(old)]}))
+    assert "No entry is under" in command("compare", new, "--baseline", old, "--fail-under", "0.9")
 
 
 @pytest.mark.parametrize("floor", ["80", "nan", "high", "-0.1"])

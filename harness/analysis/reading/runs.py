@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ import pyarrow as pa
 
 from harness.analysis.reading.parquet import Array, numbers, read_table, texts
 from harness.analysis.reading.sweeps import Folder, Sweeps, with_reused
-from harness.records.labels import distinctions
+from harness.errors import BadInput
+from harness.records.labels import distinctions, public_label, public_settings
 from harness.records.layout import SweepFolder
 from harness.records.tables.columns import SCHEMAS, TOKEN_COUNTS
 
@@ -26,12 +28,15 @@ _TEXTS = (
 _NUMBERS = (
     *("score", "first_round_score", "gate_score", "grade_score", "reward", "unscaled", "helped", "proved"),
     *("rounds", "turns", "budget_tokens", "cost_usd", "budget_cost_usd", "interrupted_cost_usd", "agent_s"),
-    *("planned_at", "started_at", "cpus", "memory_mb", *TOKEN_COUNTS, *LIMITS, *PROVIDER_TROUBLE),
+    *("planned_at", "started_at", "outdated", "cpus", "memory_mb"),
+    *(*TOKEN_COUNTS, *LIMITS, *PROVIDER_TROUBLE),
 )
 
 
 @dataclass(frozen=True)
 class RankedEntry:
+    """Its label and settings are safe to publish."""
+
     id: str
     label: str  # unique among the entries loaded together
     settings: str
@@ -100,6 +105,11 @@ class Runs:
 
 def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
     """Runs of one entry are pooled, except that those of the `baseline` sweeps are kept apart."""
+    for path in paths:
+        if Path(path).resolve() in {Path(old).resolve() for old in baseline}:
+            raise BadInput(
+                f"{path} is also the baseline, so no drop could be found. Give two different sweeps."
+            )
     own = with_reused(paths, never=baseline)
     other = with_reused(baseline, never=paths) if baseline else Sweeps()
     sweeps = own.folders + other.folders
@@ -127,7 +137,7 @@ def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
     entry, firsts = numbered(2 * columns["entry_id"] + in_baseline)
     described = (newest(name, entry) for name in ("entry_id", "label", "entry", "entry_settings"))
     entries = [
-        RankedEntry(entry_id, label or default_label, settings, bool(apart))
+        _entry(entry_id, label, default_label, json.loads(settings or "{}"), bool(apart))
         for entry_id, label, default_label, settings, apart in zip(
             *described, in_baseline[firsts], strict=True
         )
@@ -141,6 +151,11 @@ def load_runs(paths: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
     columns["graded"] = runs.has("status", "passed", "failed") & has_result
     columns["passed"] = runs.has("status", "passed") & has_result
     return runs.where(is_run & ~_played_again(runs, own, 0) & ~_played_again(runs, other, len(own.folders)))
+
+
+def _entry(entry_id: str, label: str, default: str, settings: dict[str, object], apart: bool) -> RankedEntry:
+    label = label or public_label(default, settings)
+    return RankedEntry(entry_id, label, json.dumps(public_settings(settings)), apart)
 
 
 def _read_outcomes(
@@ -168,10 +183,14 @@ def _read_outcomes(
 
 
 def _outdated(runs: Runs) -> Array:
-    """A task's newest version is the one that a sweep read last, even if an older sweep was resumed since."""
-    newest, task, version = np.zeros(len(runs.tasks), int), runs["task"], runs["task_digest"]
-    newest[task] = version
-    rows = np.flatnonzero(np.isin(task, task[version != newest[task]]))
+    """A task's newest version is the one that a sweep read last, even if an older sweep was resumed since.
+
+    A published row that says it is outdated cannot name the newest version, even where no other row does.
+    """
+    newest, task, version = np.full(len(runs.tasks), -1), runs["task"], runs["task_digest"]
+    may_be_newest = runs["outdated"] != 1
+    newest[task[may_be_newest]] = version[may_be_newest]
+    rows = np.flatnonzero(may_be_newest & np.isin(task, task[version != newest[task]]))
     rows = rows[np.lexsort((np.nan_to_num(runs["started_at"][rows]), runs["planned_at"][rows]))]
     newest[task[rows]] = version[rows]
     return np.asarray(version != newest[task])
@@ -196,7 +215,7 @@ def _played_again(runs: Runs, sweeps: Sweeps, offset: int) -> Array:
 def _told_apart(entries: list[RankedEntry]) -> list[RankedEntry]:
     """Where entries share a label, add the settings in which they differ."""
     namesakes = [f"{entry.in_baseline} {entry.label}" for entry in entries]
-    added = distinctions(namesakes, [json.loads(entry.settings or "{}") for entry in entries])
+    added = distinctions(namesakes, [json.loads(entry.settings) for entry in entries])
     return [
         replace(entry, label=f"{entry.label} ({more})") if more else entry
         for entry, more in zip(entries, added, strict=True)

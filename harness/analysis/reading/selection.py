@@ -48,11 +48,12 @@ class Selection:
     exclude: Patterns = ()
     common_tasks: bool = False
 
-    def load(self, sweeps: Sequence[Folder], baseline: Sequence[Folder] = ()) -> Runs:
+    def load(self, sweeps: Sequence[Folder], baseline: Sequence[Folder] = (), *, strict: bool = True) -> Runs:
+        """Unless `strict`, a pattern may name nothing here."""
         runs = load_runs(sweeps, baseline)
         for word, given, wanted in (("Only", self.only, True), ("Without", self.exclude, False)):
             patterns = [given] if isinstance(given, str) else list(given)
-            for column, codes in _matches(runs, patterns).items():
+            for column, codes in _matches(runs, patterns, strict).items():
                 runs = runs.where(np.isin(runs[column], codes) == wanted)
                 if not len(runs):
                     raise BadInput("--only and --exclude leave no run.")
@@ -60,7 +61,7 @@ class Selection:
         return _on_common_tasks(runs) if self.common_tasks else runs
 
 
-def _matches(runs: Runs, patterns: Sequence[str]) -> dict[str, list[int]]:
+def _matches(runs: Runs, patterns: Sequence[str], strict: bool) -> dict[str, list[int]]:
     """A pattern names tasks if it can, and else a suite, a tag or entries. `tag:` and the like say which."""
     if not patterns:
         return {}
@@ -85,6 +86,8 @@ def _matches(runs: Runs, patterns: Sequence[str]) -> dict[str, list[int]]:
                 found["entry" if kind == "entry" else "task"] += codes
                 break
         else:
+            if not strict:
+                continue
             close = nearest(pattern, {name for kind in kinds for own in names[kind] for name in own})
             hint = f" (did you mean '{close}'?)" if close else ""
             what = prefix if len(kinds) == 1 else "task, suite, tag or entry"

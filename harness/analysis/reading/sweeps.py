@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.analysis.reading.parquet import numbers, read_table, texts
 from harness.errors import BadInput
+from harness.records.labels import public_run_id
 from harness.records.layout import SweepFolder
 from harness.records.planned_runs import Cell, read_plan
 from harness.records.tables.writer import refresh_if_stale
@@ -107,6 +108,9 @@ def _shared_run(sweeps: list[SweepFolder]) -> tuple[SweepFolder, SweepFolder, st
         return None
     tables = [read_table(sweep, "outcomes", ["run_id", "started_at"]) for sweep in sweeps]
     (ids, names), started = texts(tables, "run_id"), numbers(tables, "started_at")
+    # Published tables hold the same runs as their sweeps, under shorter ids.
+    codes: dict[str, int] = {}
+    ids = np.array([codes.setdefault(public_run_id(name), code) for code, name in enumerate(names)])[ids]
     source = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
     order = np.lexsort((started, ids))
     # A run that never started has NaN there, which equals nothing.

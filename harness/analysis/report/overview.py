@@ -10,7 +10,6 @@ from harness.analysis.compare import pair_table
 from harness.analysis.display.leaderboard_columns import choose_columns
 from harness.analysis.display.table import Row, Table, counted, percent, plain
 from harness.analysis.leaderboard import MOST_PAIRS, leaderboards
-from harness.analysis.public import public_settings
 from harness.analysis.reading.parquet import Array
 from harness.analysis.reading.runs import Runs
 from harness.analysis.reading.selection import Group, groups
@@ -52,10 +51,7 @@ def overview(pages: RunPages, by: str | None = None) -> Row:
         ],
         "private": pages.private,
         "versions": sorted(filter(None, runs.words["harness_version"])),
-        "entries": [
-            {"id": entry.id, "label": entry.label, "settings": public_settings(entry.settings)}
-            for entry in entries
-        ],
+        "entries": [{"id": entry.id, "label": entry.label, "settings": entry.settings} for entry in entries],
         "groups": [
             _group(group, _shown(board, brief), 1 if group.kind == "overall" else len(parts) - 1)
             for group, board in zip(parts, boards, strict=False)

@@ -129,9 +129,14 @@ def _compare(args: argparse.Namespace) -> int:
 
     runs = _at_budget(_selection(args).load(args.sweeps, args.baseline), args)
     most = None if args.all_tasks or args.format in ("csv", "json") else TASKS_PER_PAIR
-    floor = _floor(runs, args)
     if args.baseline:
-        return _show([], [against_baseline(runs, by=args.by, most_tasks=most), *floor], args.format)
+        checks = [against_baseline(runs, by=args.by, most_tasks=most)]
+        if args.fail_under is not None:
+            # A baseline can outdate the sweeps' runs, or take over those that they reuse. It may also hold
+            # all that a pattern names.
+            checks += _floor(_at_budget(_selection(args).load(args.sweeps, strict=False), args), args)
+        return _show([], checks, args.format)
+    floor = _floor(runs, args)
     if floor and len(set(runs.ranked()["entry"])) < 2:
         return _show(leaderboards(runs, by=args.by), floor, args.format)
     return _show(compare(runs, by=args.by, most_tasks=most), floor, args.format)

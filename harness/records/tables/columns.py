@@ -66,6 +66,7 @@ OUTCOMES = _schema(
     image_id=TEXT,
     task_digest=TEXT,
     planned_at=TIME,  # when the sweep read the task, which says which of its versions is the newest
+    outdated=FLAG,  # only in tables from `--data`: its task had a newer version by then
     tags=TEXT,  # the task's, as a JSON list
     max_continuations=COUNT,
     max_turns=COUNT,
