@@ -26,11 +26,17 @@ class Assignment:
     folder: RunFolder
     gateway_url: str | None  # as the agent reaches it; None without a model
     earlier_prompts: Sequence[str] = ()  # of the conversation that a fork carries on
+    step: int = 0  # of the task, from 0
+    begins_step: bool = False  # A later step's first round begins a new conversation, as round 1 does.
 
     @property
     def agents_round(self) -> int:
-        """As the agent counts them, from the start of its conversation."""
+        """As the agent counts them, with those of the run that was forked."""
         return len(self.earlier_prompts) + self.number
+
+    @property
+    def continues(self) -> bool:
+        return self.agents_round > 1 and not self.begins_step
 
 
 class Agent:
@@ -54,7 +60,7 @@ class Agent:
 async def with_unheard_prompts(assignment: Assignment, *, all_of_them: bool = False) -> str:
     """An agent may not have saved the prompt of a round that was cut before the model had answered."""
     rounds = (
-        (await asyncio.to_thread(read_history, assignment.folder)).rounds if assignment.number > 1 else []
+        (await asyncio.to_thread(read_history, assignment.folder)).step_rounds if assignment.continues else []
     )
     unheard = takewhile(lambda it: all_of_them or (it.was_cut and not it.calls), rounds[::-1])
     inherited = assignment.earlier_prompts if all_of_them else []

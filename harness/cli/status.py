@@ -62,7 +62,7 @@ def _progress(task: Task, history: History, state: str, priced: bool) -> list[st
     if last and last.judged:
         score = "-" if last.judged.score is None else f"{last.judged.score:.3g}"
         if failure := last.failure:
-            retries = task.gates[failure.position].max_retries
+            retries = task.steps[last.step].gates[failure.position].max_retries
             allowed = None if retries is None else retries + 1
             gate = f"{failure.name} {_of(last.judged.attempts[failure.position], allowed)}"
     return [

@@ -12,19 +12,20 @@ from harness.agents.protocol import Agent
 from harness.environment.checkpoints import Checkpoints
 from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot, load_snapshot
-from harness.environment.startup import start_up
-from harness.environment.task_environment import Environment
+from harness.environment.startup import start_up, until_healthy
+from harness.environment.task_environment import Environment, open_up
 from harness.errors import InfrastructureError
 from harness.records.events import Worked
 from harness.records.layout import RunFolder
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.docker.engine import EngineRefused
-from harness.snapshots.tree import text_file
-from harness.tasks.task import AGENT_LOGS, Task
+from harness.snapshots.host_files import read_folder
+from harness.snapshots.tree import dated, text_file
+from harness.tasks.task import AGENT_LOGS, Step, Task
 
 ANSWER_S = 15  # for a supervisor to act on a signal request, after which the engine stops the container
-RESTART_S, SNAPSHOT_S = 120, 1800
+RESTART_S, SNAPSHOT_S, SET_UP_S = 120, 1800, 3600
 INCIDENTS = {
     "memory": "a process was killed for passing the memory limit",
     "processes": "the limit on processes was reached",
@@ -62,6 +63,31 @@ class AgentContainer:
         files = {name: text_file(data, mtime_ns=time.time_ns()) for name, data in logs.items()}
         with suppress(BrokenFromInside):  # The agent has made that impossible.
             await self.container.put(AGENT_LOGS, files, owner=self.container.owner)
+
+    async def set_up(self, step: Step) -> str | None:
+        """Returns what went wrong, if anything did."""
+        container = self.container
+        try:
+            await open_up(container, [AGENT_LOGS], emptied=True)
+            if step.files:
+                files = dated(await asyncio.to_thread(read_folder, step.files), time.time_ns())
+                await container.put(
+                    container.workdir,
+                    {path: one for path, one in files.items() if path},
+                    owner=container.owner,
+                )
+            if step.setup and (result := await container.run(step.setup, timeout_s=SET_UP_S)).exit_code != 0:
+                return f"the set-up of the step '{step.name}' failed:\n{result.output[-3000:]}"
+            return await until_healthy(container, step.health) if step.health else None
+        except BrokenFromInside as failure:
+            return f"the step '{step.name}' could not be set up: {failure}"
+
+    async def take_back(self) -> None:
+        """From the verifiers, for the next step, which needs the services of this one."""
+        with suppress(BrokenFromInside):
+            await self.container.set_network(self.container.blueprint.network)
+            await open_up(self.container, self._task.reserved, emptied=True)
+            self.is_spent = False
 
     async def thaw(self) -> None:
         await self._unpause()
@@ -118,7 +144,7 @@ class AgentContainer:
             self._paused = False
 
     async def lend_to_verifiers(self) -> Container:
-        """With its processes still frozen. The agent must never work in it again."""
+        """With its processes still frozen. The agent must not work on the same step in it again."""
         self.is_spent = True
         await self._unpause()
         await self.checkpoints.undo_protected_changes()
@@ -171,7 +197,11 @@ async def open_agent_container(
     volumes = await agent.volumes(environment.engine)
     await sidecars.open()
     async with environment.container(
-        volumes=volumes, networks=sidecars.mains_names, may_go_public=may_be_lent and task.verifiers_go_online
+        volumes=volumes,
+        user=task.user or "",
+        network=task.network,
+        networks=sidecars.mains_names,
+        may_go_public=may_be_lent and task.verifiers_go_online,
     ) as container:
         own = AgentContainer(environment, container, task)
         await own.checkpoints.begin(folder.sweep, environment.start_key)

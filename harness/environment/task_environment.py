@@ -78,6 +78,9 @@ class Environment:
         files = {
             at: await self.read_private(path) for at, path in verifier.files.items() if at not in generated
         }
+        files |= {
+            at: await self.read_private(path) | files[at] for at, path in verifier.files_beneath.items()
+        }
         files |= {at: await asyncio.to_thread(layer.load, [self.prepared[at]]) for at in generated}
         return {at: tree | {"": tree[""]._replace(mode=verifier.files_mode)} for at, tree in files.items()}
 
@@ -166,7 +169,8 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
     open_folders = task.startup.open_folders if task.startup else []
     own_systems = {
         verifier.name: await ensure_environment(engine, _at(verifier.own_system, task), build, sweep)
-        for verifier in task.verifiers
+        for step in task.steps
+        for verifier in step.verifiers
         if verifier.own_system
     }
     environment = Environment(

@@ -85,6 +85,8 @@ def _require_forkable(parent: SavedRound) -> None:
         raise BadInput(
             f"no round saves what the sidecars of {parent.cell.task} hold, so only --round 0 can be forked"
         )
+    if parent.number and parent.plan.task_of(parent.cell).later_steps:
+        raise BadInput(f"{parent.cell.task} has several steps, so only --round 0 can be forked")
     if (worked := parent.worked) and not worked.checkpointed:
         raise BadInput(
             f"round {parent.number} was not saved whole, so a fork would not start where it ended. "
@@ -124,7 +126,7 @@ def _prompt(parent: SavedRound, entry: Entry, message: str | None, *, carries_on
     task = entry.applied_to(parent.plan.tasks[parent.cell.task].task)
     spec = RunSpec(run_id="", sweep="", task=task, agent=entry.agent, model=entry.model, prompts=prompts)
     return "\n\n".join(
-        [*notes, next_prompt(spec, history, workdir="", restarted=carries_on, messages=messages)]
+        [*notes, next_prompt(spec, history, 0, workdir="", restarted=carries_on, messages=messages)]
     )
 
 

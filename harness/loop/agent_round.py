@@ -11,7 +11,7 @@ from harness.agents.protocol import Agent, Assignment
 from harness.budget import Limits, StopReason, Used
 from harness.environment.agent_container import AgentContainer
 from harness.errors import InfrastructureError
-from harness.loop.probes import Prober
+from harness.loop.judging.probes import Prober
 from harness.records.inbox import asked_to_stop
 from harness.sandbox.blame import BrokenFromInside
 

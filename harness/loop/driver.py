@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING
@@ -19,12 +18,11 @@ from harness.budget import StopReason
 from harness.environment import off_limits
 from harness.environment.agent_container import AgentContainer, open_agent_container
 from harness.environment.sidecars import Sidecars
-from harness.environment.snapshot import Snapshot, load_snapshot
+from harness.environment.snapshot import Snapshot
 from harness.errors import InfrastructureError
-from harness.loop import judge
 from harness.loop.agent_round import AgentRound, Effort, SweepCapReached
-from harness.loop.background import Background
-from harness.loop.probes import Prober
+from harness.loop.judging import judge
+from harness.loop.judging.probes import Prober
 from harness.loop.prompts import next_prompt
 from harness.loop.proof import ReadyTask
 from harness.loop.runtime import Runtime
@@ -36,7 +34,7 @@ from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
 from harness.records.trajectory import write_trajectory
 from harness.sandbox import relay
-from harness.tasks.task import AGENT_LOGS
+from harness.tasks.task import AGENT_LOGS, Task
 from harness.text import storable
 from harness.verification.runner import VerifierRunner
 
@@ -64,16 +62,22 @@ class Driver:
         self._recorder, self._history, self._folder = recorder, recorder.history, recorder.folder
         self._agent = make_agent(spec.agent, spec.model, spec.task, spec.build)
         self._sidecars = Sidecars(ready.environment, spec.task)
-        self._verifiers = VerifierRunner(self._sidecars, spec.task, ready.proof)
-        self._judge = judge.Judge(spec.task, self._verifiers, recorder)
-        self._background = Background()
-        self._prober = Prober(spec, self._verifiers, self._background, recorder)
+        self._judge = judge.Judge(spec.task, self._sidecars, ready.proof, recorder)
+        self._prober = Prober(spec, self._judge.verifiers[0], self._judge.background, recorder)
+        self._step = 0
         self._container: AgentContainer | None = None
         self._container_life = AsyncExitStack()
         self._session: Session | None = None
         self._fruitless_parkings = 0
-        self._final_grade: Callable[[], Awaitable[None]] | None = None
         self._news = [SIDECARS_LOST] if spec.task.sidecars and self._history.rounds else []  # for the agent
+
+    @property
+    def _step_task(self) -> Task:
+        return self._task.steps[self._step]
+
+    @property
+    def _verifiers(self) -> VerifierRunner:
+        return self._judge.verifiers[self._step]
 
     async def play(self, queued_s: float, began: float) -> Finished:
         """`began` is when its set-up did."""
@@ -82,14 +86,11 @@ class Driver:
         if not self._history.rounds:
             await self._open_container()
         self._record_start(queued_s, time.monotonic() - began)
-        await self._judge_what_was_left()
+        await self._judge.catch_up()
         while not (reason := self._stop_reason()):
-            self._background.raise_any_failure()
+            self._judge.background.raise_any_failure()
             await self._round(len(self._history.rounds) + 1)
-        if self._final_grade:
-            await self._final_grade()
-        await self._close_container()
-        await self._background.finish()
+        await self._judge.finish()
         judge.require_unbroken_sidecars(self._task, self._history)
         return Finished(status=judge.status_of(self._history), stop_reason=reason)
 
@@ -97,9 +98,8 @@ class Driver:
         async with AsyncExitStack() as closing:  # In reverse, and all of them whatever fails.
             closing.callback(shutil.rmtree, self._folder.probes, ignore_errors=True)
             closing.push_async_callback(self._sidecars.aclose)
-            closing.push_async_callback(self._verifiers.aclose)
             closing.push_async_callback(self._close_container)
-            closing.push_async_callback(self._background.aclose)
+            closing.push_async_callback(self._judge.aclose)
             if self._session:
                 closing.callback(self._session.close)
 
@@ -124,25 +124,10 @@ class Driver:
         )
         self._recorder.append(started)
 
-    async def _judge_what_was_left(self) -> None:
-        """By an interruption: the last round's gates, and any grades."""
-        for round in self._history.rounds[-1:] if self._task.sidecars else self._history.rounds:
-            lacks_grade = self._task.grade and not round.grade
-            if round.worked and not round.worked.parked and (lacks_grade or not round.judged):
-                snapshot = await load_snapshot(
-                    self._folder, round.worked, self._ready.environment.blueprint.workdir
-                )
-                if not round.judged:
-                    await self._judge.gates(snapshot)
-                if lacks_grade and self._task.sidecars:
-                    self._final_grade = partial(self._judge.grade, round, snapshot)
-                elif lacks_grade:
-                    await self._judge.grade(round, snapshot)
-
     async def _round(self, number: int) -> None:
         if self._spec.model and not self._runtime.may_spend():
             raise SweepCapReached
-        container = await self._open_container()
+        container = await self._container_for_next_round()
         assignment = await self._begin_round(number, container)
         kill = container.kill_processes
         if self._verifiers.may_verify_in_place:
@@ -150,7 +135,12 @@ class Driver:
                 container.kill_agent, spare_only_if_listening=not self._verifiers.must_verify_in_place
             )
         playing = AgentRound(
-            self._task.limits, self._history.used, container, self._session, self._prober, kill
+            self._step_task.limits,
+            self._history.used_in(self._step),
+            container,
+            self._session,
+            self._prober,
+            kill,
         )
         effort = await playing.play(self._agent, assignment)
         self._require_a_start(number, effort)
@@ -160,24 +150,45 @@ class Driver:
         else:
             await self._judge_round(snapshot, container)
 
+    async def _container_for_next_round(self) -> AgentContainer:
+        before, self._step = self._step_task, judge.next_step(self._task, self._history)
+        task, begins_step = self._step_task, judge.begins_a_step(self._task, self._history)
+        if (before.user, before.network) != (task.user, task.network):  # A container has one of each.
+            await self._close_container()
+        elif begins_step and self._container and self._container.is_spent:
+            await self._container.take_back()
+        container = await self._open_container()
+        await container.thaw()
+        if begins_step and task.step and (problem := await container.set_up(task.step)):
+            if not (self._step and self._ready.proof):
+                raise InfrastructureError(problem)
+            container.incidents.append(problem)  # It worked on the solution's files, so the agent's are why.
+        return container
+
     async def _begin_round(self, number: int, container: AgentContainer) -> Assignment:
         folder = self._folder
         shutil.rmtree(folder.round(number), ignore_errors=True)  # What an interrupted try at it left.
         folder.round(number).mkdir(parents=True)
-        await container.thaw()
         messages = waiting_messages(folder, self._history)
         prompt = next_prompt(
             self._spec,
             self._history,
+            self._step,
             workdir=container.container.workdir,
             restarted=container.take_restarted(),
             messages=list(messages.values()),
             news=self._news,
         )
         self._news = []
-        url = await self._gateway_url(container)
-        self._recorder.append(RoundStarted(round=number, prompt=prompt, messages=list(messages)))
-        return Assignment(number, prompt, container.container, folder, url, self._spec.earlier_prompts)
+        url, rounds = await self._gateway_url(container), self._history.rounds
+        begins_step = bool(rounds) and rounds[-1].step != self._step
+        self._recorder.append(
+            RoundStarted(round=number, step=self._step, prompt=prompt, messages=list(messages))
+        )
+        inherited = self._spec.earlier_prompts
+        return Assignment(
+            number, prompt, container.container, folder, url, inherited, self._step, begins_step
+        )
 
     def _require_a_start(self, number: int, effort: Effort) -> None:
         """Before its model has said a word, an agent has done nothing that it could be scored on."""
@@ -242,16 +253,7 @@ class Driver:
             or self._spec.agent.kind == "oracle"
         )
         is_live = self._verifiers.may_verify_in_place and wanted and not container.is_spent
-        live, round = container.lend_to_verifiers if is_live else None, self._history.rounds[-1]
-        await self._judge.gates(snapshot, live)
-        if (
-            self._task.grade and self._task.sidecars
-        ):  # They would keep what it sent them, for the agent to read.
-            self._final_grade = partial(self._judge.grade, round, snapshot, live)
-        elif self._task.grade:
-            self._background.submit(lambda: self._judge.grade(round, snapshot, live))
-            if live:  # The container cannot serve both the grade and the next round.
-                await self._background.finish()
+        await self._judge.judge(snapshot, container.lend_to_verifiers if is_live else None)
 
     async def _park(self, cause: InfrastructureError | SweepCapReached) -> None:
         """The round is saved with all that it spent. The next carries it on, once the provider is back."""
@@ -275,7 +277,7 @@ class Driver:
             self._container = await self._container_life.enter_async_context(
                 open_agent_container(
                     self._sidecars,
-                    self._task,
+                    self._step_task,
                     self._agent,
                     self._folder,
                     last,

@@ -17,26 +17,28 @@ CASES_SHOWN = 10
 def next_prompt(
     spec: RunSpec,
     history: History,
+    step: int,
     *,
     workdir: str,
     restarted: bool,
     messages: list[str],
     news: Sequence[str] = (),
 ) -> str:
-    prompts = spec.prompts
+    prompts, task = spec.prompts, spec.task.steps[step]
     if not (history.rounds and (worked := history.rounds[-1].worked)):
-        parts = [] if spec.earlier_prompts else [_first(prompts, spec.task, workdir)]
+        parts = [] if spec.earlier_prompts else [_first(prompts, task, workdir)]
         parts += [spec.fork.prompt] if spec.fork else []
     else:
         parts = [fill(prompts.incident, incident=incident) for incident in (*worked.incidents, *news)]
         if restarted:
             parts.append(fill(prompts.restarted if worked.checkpointed else prompts.restarted_without_files))
             parts += [fill(prompts.services_stopped)] * worked.left_service
-        parts.append(
-            _after_parking(spec, history.rounds)
-            if worked.parked
-            else _feedback(prompts, spec.task, history.rounds)
-        )
+        if step != history.rounds[-1].step:
+            parts = [_first(prompts, task, workdir), *parts]
+        elif worked.parked:
+            parts.append(_after_parking(spec, history.step_rounds))
+        else:
+            parts.append(_feedback(prompts, task, history.step_rounds))
     parts += (fill(prompts.message, message=message) for message in messages)
     return "\n\n".join(filter(None, parts))
 

@@ -92,7 +92,8 @@ async def _key(spec: RunSpec, environment: Environment) -> str:
 
 def _for_the_oracle(spec: RunSpec) -> RunSpec:
     limits = Limits(max_continuations=0, timeout_s=spec.solution_timeout_s)
-    task = spec.task.model_copy(update={"limits": limits})
+    first, *later = (step.model_copy(update={"limits": limits}) for step in spec.task.steps)
+    task = first.model_copy(update={"later_steps": later})
     return spec.model_copy(
         update={"task": task, "agent": ORACLE, "model": None, "fork": None, "regrade": False}
     )
@@ -108,7 +109,10 @@ def _failure(history: History, folder: RunFolder) -> InfrastructureError:
     if history.finished and history.finished.error:
         reason = history.finished.error
     else:
-        last, log = history.rounds[-1], folder.agent_log(1)
+        last = next(
+            round for round in history.last_of_each_step if not round.checks[-1].passed or round.failure
+        )
+        log = folder.agent_log(last.number)
         reason = _described(next(check for check in last.checks if not check.passed))
         if last.worked and (last.worked.exit_code or last.worked.cut_by):
             ending = "ran out of time" if last.worked.cut_by else f"exited with code {last.worked.exit_code}"

@@ -9,7 +9,7 @@ from harness.budget import StopReason
 from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import load_snapshot
 from harness.errors import InfrastructureError
-from harness.loop import judge
+from harness.loop.judging import judge
 from harness.loop.proof import ReadyTask
 from harness.loop.spec import RunSpec
 from harness.records.events import Event, Finished, RoundStarted
@@ -21,7 +21,6 @@ from harness.snapshots import layer
 from harness.snapshots.saved import starting_files
 from harness.snapshots.tree import Tree, overlay
 from harness.tasks.task import Task
-from harness.verification.runner import VerifierRunner
 
 
 async def regrade(
@@ -40,14 +39,16 @@ async def regrade(
         began_from, start = original.starts[0].start, {}
         if began_from != ready.environment.start_key:
             start = await asyncio.to_thread(_old_start, folder.sweep, began_from, task)
-        async with aclosing(
-            VerifierRunner(Sidecars(ready.environment, task), task, ready.proof)
-        ) as verifiers:
-            judging = judge.Judge(task, verifiers, recorder)
+        judging = judge.Judge(task, Sidecars(ready.environment, task), ready.proof, recorder)
+        async with aclosing(judging):
             for round in original.rounds:
                 assert round.worked
                 begun = RoundStarted(
-                    at=round.began_at, round=round.number, prompt=round.prompt, messages=round.messages
+                    at=round.began_at,
+                    round=round.number,
+                    step=round.step,
+                    prompt=round.prompt,
+                    messages=round.messages,
                 )
                 events: list[Event] = [begun, *round.calls, round.worked]
                 for event in events:

@@ -80,6 +80,7 @@ class Started(Stamped):
 class RoundStarted(Stamped):
     event: Literal["round_started"] = "round_started"
     round: int
+    step: int = 0  # of the task, from 0
     prompt: str
     messages: list[str] = Field(default_factory=list)  # the inbox files whose text the prompt carries
 
@@ -154,6 +155,15 @@ class Worked(Stamped):
     refused_hosts: list[str] = Field(default_factory=list)  # by the allow-list
 
 
+class StepTotals(Record):
+    """Of a task with steps: what its steps so far come to. `score` is in the event itself."""
+
+    passed: bool
+    first_round_score: float | None  # from each step's first round
+    reward: float
+    rewards: dict[str, float]
+
+
 class Judged(Stamped):
     event: Literal["judged"] = "judged"
     round: int
@@ -163,6 +173,7 @@ class Judged(Stamped):
     score: float | None
     gate_score: float | None
     verify_s: float = 0.0
+    steps: StepTotals | None = None
     grade_follows: bool = False  # Then a history takes the grade's check and score from Graded.
     incidents: list[str] = Field(default_factory=list)  # which the agent is not told of
 

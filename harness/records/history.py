@@ -1,7 +1,7 @@
 """A run's journal, gathered into rounds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.budget import StopReason, Used
 from harness.records.events import (
@@ -39,6 +39,7 @@ class Round:
     prompt: str
     messages: list[str]
     began_at: float
+    step: int = 0
     calls: list[Called] = field(default_factory=list)
     probes: list[Probed] = field(default_factory=list)
     worked: Worked | None = None
@@ -105,7 +106,7 @@ class History:
                 self.starts.append(event)
             case RoundStarted():
                 self._abandon_round()
-                self.current = Round(event.round, event.prompt, event.messages, event.at)
+                self.current = Round(event.round, event.prompt, event.messages, event.at, event.step)
             case Faulted():
                 self.faults.append(event)
             case Called(discarded=True):
@@ -160,9 +161,24 @@ class History:
         self.current = None
 
     @property
+    def step_rounds(self) -> list[Round]:
+        """The saved rounds of the latest step that has any."""
+        return [round for round in self.rounds if round.step == self.rounds[-1].step]
+
+    @property
+    def last_of_each_step(self) -> list[Round]:
+        return list({round.step: round for round in self.rounds if round.judged}.values())
+
+    def used_in(self, step: int) -> Used:
+        """Each step has a time limit of its own. The other limits are the whole run's."""
+        return replace(
+            self.used, agent_s=sum(round.used.agent_s for round in self.rounds if round.step == step)
+        )
+
+    @property
     def counted_rounds(self) -> list[Round]:
         """A round that was cut short and then carried on counts once, when it ends."""
-        whole = [round for round in self.rounds[:-1] if not round.was_cut]
+        whole = [round for round in self.step_rounds[:-1] if not round.was_cut]
         return whole + self.rounds[-1:]
 
     @property
@@ -185,7 +201,7 @@ class History:
     @property
     def own_proof(self) -> Proof | None:
         """What this run proves, if it is the oracle's. Part of a reward is enough."""
-        checks = self.rounds[-1].checks if self.rounds else []
+        checks = [check for round in self.last_of_each_step for check in round.checks]
         if checks and all(check.passed or check.reward for check in checks):
             return Proof(in_place=any(check.used_live_service for check in checks))
         return None

@@ -32,6 +32,9 @@ class Entry(Strict):
     def applied_to(self, task: Task) -> Task:
         if (factor := self.overrides.timeout_multiplier) != 1:
             task = _with_more_time(task, factor)
+        return self._applied_to_step(task)
+
+    def _applied_to_step(self, task: Task) -> Task:
         overrides, notions = self.overrides, self.agent.notions
         task = told_in_words(task, skills="skills" not in notions, servers="mcp_servers" not in notions)
         limits = overrides.limits | ({"max_continuations": 0} if self.agent.is_baseline else {})
@@ -40,6 +43,7 @@ class Entry(Strict):
                 "limits": task.limits.model_copy(update=limits),
                 "gates": [self._adjusted(gate).model_copy(update=overrides.gates) for gate in task.gates],
                 "mcp_servers": task.mcp_servers | self.agent.extensions.mcp_servers,
+                "later_steps": list(map(self._applied_to_step, task.later_steps)),
                 "isolation": overrides.isolation or task.isolation,
                 "resources": task.resources.model_copy(update=overrides.resources),
             }

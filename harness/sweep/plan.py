@@ -60,7 +60,9 @@ class Plan(Strict):
 
     def spec(self, run_id: str, cell: Cell, sweep: SweepFolder) -> RunSpec:
         entry, task = self.entries[cell.entry], self.task_of(cell)
-        timeouts = [one.limits.timeout_s or math.inf for one in (task, self.tasks[cell.task].task)]
+        timeouts = [
+            one.limits.timeout_s or math.inf for one in (*task.steps, *self.tasks[cell.task].task.steps)
+        ]
         return RunSpec(
             run_id=run_id,
             sweep=str(sweep.path),
@@ -70,7 +72,7 @@ class Plan(Strict):
             priced=entry.priced,
             prompts=entry.prompts,
             build=self.settings.build,
-            probes=self.settings.probes,
+            probes=0 if task.step else self.settings.probes,  # One step's score is not the run's.
             proof_key=self.proof_key(cell),
             prove=self.settings.prove,
             solution_timeout_s=max(timeouts) if max(timeouts) < math.inf else None,

@@ -33,7 +33,7 @@ def regrading_plan(plan: Plan, old: SweepFolder, changes: dict[str, Any]) -> Pla
     refuse(
         f"the instruction of {key} has changed, so its runs answered another question. Run it anew."
         for key, one in plan.tasks.items()
-        if current[key].instruction != one.task.instruction
+        if [step.instruction for step in current[key].steps] != [step.instruction for step in one.task.steps]
     )
     refuse(
         f"{key} now has {name}: {getattr(current[key], name)}, unlike its saved runs. Run it anew."

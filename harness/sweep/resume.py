@@ -101,6 +101,8 @@ def _lowered(before: Plan, after: Plan, sweep: SweepFolder) -> Iterator[str]:
     """Under a raised budget the runs so far would have gone just the same way. Under a lowered one, not."""
     for cell in before.cells:
         old, new = before.task_of(cell), after.task_of(cell)
+        if old.later_steps and (old.limits, old.gates) != (new.limits, new.gates):
+            yield f"{old.key} has steps, and a raised limit would have changed its earlier ones. Run it anew."
         for (name, was), (_, now) in zip(old.limits, new.limits, strict=True):
             if now is not None and (was is None or now < was):
                 has = "no cap" if was is None else was

@@ -16,7 +16,7 @@ def wanted_by(task: Task, *, solution: bool = True) -> Iterator[HostVariable]:
     tables = [task.env, task.solution_env if solution else {}]
     tables += (server.variables for server in task.mcp_servers.values())
     tables += (sidecar.env for sidecar in task.sidecars.values())
-    for verifier in task.verifiers:
+    for verifier in (verifier for step in task.steps for verifier in step.verifiers):
         tables += [verifier.env, verifier.own_system.env if verifier.own_system else {}]
     return (value for table in tables for value in table.values() if isinstance(value, HostVariable))
 

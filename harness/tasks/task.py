@@ -196,6 +196,7 @@ class Verifier(Strict):
     feedback: Feedback = "output"
     private: bool = False  # It runs in a container of its own.
     files: dict[str, Path] = Field(default_factory=dict)  # by folder in the container
+    files_beneath: dict[str, Path] = Field(default_factory=dict)  # which `files` are laid over
     files_mode: int = 0o700  # of those folders, which belong to its user
     reserved: list[str] = Field(default_factory=list)  # more folders in which nothing of the agent's arrives
     overlay: str | None = None  # a folder among its files, which is laid over the workdir
@@ -236,6 +237,17 @@ class Repository(Strict):
     stored: Path | None = None  # a sweep's own copy, which stands in for `url`
 
 
+class Step(Strict):
+    """What makes a task one step of a longer one."""
+
+    name: str
+    files: Path | None = None  # laid over the workdir before the agent begins
+    setup: str | None = None  # a command that is run then
+    health: HealthCheck | None = None
+    min_rewards: dict[str, float] = Field(default_factory=dict)  # below any of these, the run ends here
+    is_only_last_scored: bool = False  # Otherwise the run's reward is the mean of its steps'.
+
+
 class Conditions(Strict):
     """The part of a task that is written in a task file just as it is used."""
 
@@ -271,6 +283,10 @@ class Task(Conditions):
     prepare: Preparation | None = None
     gates: list[Verifier] = Field(default_factory=list)
     grade: Verifier | None = None
+    step: Step | None = None
+    later_steps: list["Task"] = Field(
+        default_factory=list
+    )  # played in its container, each with a new conversation
     unsupported: list[str] = Field(default_factory=list)  # what it needs that we lack. It cannot be run.
     mistake: str | None = None  # why its files cannot be read. It cannot be run.
     caveats: list[str] = Field(default_factory=list)  # where running it here departs from its own files
@@ -278,6 +294,11 @@ class Task(Conditions):
     @property
     def key(self) -> str:
         return f"{self.suite}/{self.name}"
+
+    @property
+    def steps(self) -> list["Task"]:
+        """Most tasks are their own only step."""
+        return [self, *self.later_steps]
 
     @property
     def verifiers(self) -> list[Verifier]:
@@ -297,7 +318,12 @@ class Task(Conditions):
     def all_resources(self) -> list[Resources]:
         return [
             self.resources,
-            *(verifier.own_system.resources for verifier in self.verifiers if verifier.own_system),
+            *(
+                verifier.own_system.resources
+                for step in self.steps
+                for verifier in step.verifiers
+                if verifier.own_system
+            ),
         ]
 
     @property
@@ -307,7 +333,7 @@ class Task(Conditions):
 
     @property
     def has_solution(self) -> bool:
-        return self.solution is not None and (self.solution / SOLVE).is_file()
+        return all(step.solution and (step.solution / SOLVE).is_file() for step in self.steps)
 
     def may_reach(self, host: str) -> bool:
         """Whether the agent might, as far as can be told without looking the name up."""
@@ -321,7 +347,7 @@ class Task(Conditions):
 
     @property
     def verifiers_go_online(self) -> bool:
-        return any(verifier.network == "public" for verifier in self.verifiers)
+        return any(verifier.network == "public" for step in self.steps for verifier in step.verifiers)
 
     @property
     def allows_verifying_in_place(self) -> bool:

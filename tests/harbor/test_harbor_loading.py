@@ -160,7 +160,6 @@ def test_what_cannot_be_honoured_is_named_and_can_be_skipped(harness, tmp_path, 
     privileged = "services: {main: {privileged: true}}"
     unsupported = {
         "windows": ('[environment]\nos = "Windows"', {}, "Windows"),
-        "steps": ('[[steps]]\nname = "one"', {"instruction.md": None}, "several steps"),
         "compose": ("", {"environment/docker-compose.yaml": privileged}, "a privileged container"),
         "gpus": (f"{SEALED}gpus = {host_gpus() + 1}", {}, f"{host_gpus() + 1} GPU"),
     }
@@ -180,7 +179,7 @@ def test_what_cannot_be_honoured_is_named_and_can_be_skipped(harness, tmp_path, 
         assert f"Skipped: suite/{name} needs {reason}" in caplog.text
         assert reason in skipped[f"suite/{name}"]
     assert harness("run", "tasks=suite/gpus", "agent=oracle", "resources.gpus=0").outcome["score"] == 1
-    assert harness("run", "tasks=suite/steps", "agent=nop", "skip_unsupported=true").code == 2
+    assert harness("run", "tasks=suite/windows", "agent=nop", "skip_unsupported=true").code == 2
 
 
 def test_the_multiplier_scales_a_tasks_own_limits_and_no_override(harness, tmp_path):

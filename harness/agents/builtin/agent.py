@@ -47,7 +47,8 @@ class BuiltinAgent(Agent):
         folder, url = assignment.folder, assignment.gateway_url or ""
         settings = self._settings.model_copy(update={"system_prompt": await self._system_prompt(assignment)})
         tools = await self._mcp_tools.available()
-        history = await asyncio.to_thread(conversation_after, folder, assignment.number - 1)
+        earlier = 0 if assignment.begins_step else assignment.number - 1
+        history = await asyncio.to_thread(conversation_after, folder, earlier)
         try:
             await play_round(settings, self._model, url, assignment.prompt, history, self._bash.run, tools)
         finally:
@@ -69,6 +70,7 @@ def conversation_after(folder: RunFolder, number: int) -> list[HistoryItem]:
     try:
         saved: list[HistoryItem] = json.loads(folder.conversation(number).read_bytes())
     except (FileNotFoundError, ValueError):
-        prompt = read_history(folder).rounds[number - 1].prompt
-        return [*conversation_after(folder, number - 1), user(prompt, is_prompt=True)]
+        history = read_history(folder)
+        earlier = number - 1 if number > history.step_rounds[0].number else 0
+        return [*conversation_after(folder, earlier), user(history.rounds[number - 1].prompt, is_prompt=True)]
     return saved

@@ -64,7 +64,7 @@ class CliAgent(Agent):
     async def play(self, assignment: Assignment) -> int | None:
         container = assignment.container
         values = self._values(container, assignment.gateway_url or "", assignment.agents_round)
-        resumes = assignment.agents_round > 1 and await self._has_conversation(container, values)
+        resumes = assignment.continues and await self._has_conversation(container, values)
         # With no conversation, it was killed before it saved the task, or it deleted it.
         prompt = await with_unheard_prompts(assignment, all_of_them=not resumes)
         await self._write_files(container, values, afresh=not resumes)  # The address differs by container.

@@ -113,7 +113,7 @@ def _outcome(history: History, priced: bool) -> Row:
 def _scores(first: Judged, last: Judged) -> Row:
     scorer = last.checks[-1]
     replaced = sorted({program for check in last.checks for program in check.replaced_programs})
-    return {
+    row: Row = {
         "score": last.score,
         "first_round_score": first.score,
         "gate_score": last.gate_score,
@@ -124,6 +124,13 @@ def _scores(first: Judged, last: Judged) -> Row:
         "unscaled": last.score is None,
         "replaced_programs": " ".join(replaced) or None,
     }
+    if totals := last.steps:
+        row |= {
+            "first_round_score": totals.first_round_score,
+            "reward": totals.reward,
+            "rewards": json.dumps(totals.rewards),
+        }
+    return row
 
 
 def _milliseconds(at: float) -> int:

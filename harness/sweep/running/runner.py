@@ -12,7 +12,7 @@ from typing import Protocol
 from harness.budget import Used
 from harness.config.settings import ExecutorSettings
 from harness.errors import BadInput
-from harness.loop import judge
+from harness.loop.judging import judge
 from harness.records.events import Event, Finished, ImagePin, Started
 from harness.records.history import History, read_history
 from harness.records.journal import append_event

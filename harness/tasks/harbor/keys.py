@@ -184,6 +184,15 @@ class ArtifactKeys(Table):
         return {"source": data} if isinstance(data, str) else data
 
 
+class StepKeys(Table):
+    name: str = Field(pattern=r"^[^/\\]*[^/\\.][^/\\]*$")  # of its folder in steps/
+    agent: AgentKeys = Field(default_factory=AgentKeys)
+    verifier: VerifierKeys = Field(default_factory=VerifierKeys)
+    min_reward: float | dict[str, float] | None = None
+    healthcheck: HealthcheckKeys | None = None
+    artifacts: list[ArtifactKeys] = Field(default_factory=list)
+
+
 class TaskKeys(Table):
     schema_version: str | None = None
     version: str | None = None
@@ -195,8 +204,39 @@ class TaskKeys(Table):
     environment: EnvironmentKeys = Field(default_factory=EnvironmentKeys)
     solution: SolutionKeys = Field(default_factory=SolutionKeys)
     artifacts: list[ArtifactKeys] = Field(default_factory=list)
-    steps: list[Any] | None = None
-    multi_step_reward_strategy: str | None = None
+    steps: list[StepKeys] | None = None
+    multi_step_reward_strategy: Literal["mean", "final"] | None = None
+
+    @model_validator(mode="after")
+    def _steps_have_their_own_names(self) -> Self:
+        if self.steps and len({step.name for step in self.steps}) < len(self.steps):
+            raise ValueError("two steps have the same name")
+        return self
+
+    def during(self, step: StepKeys) -> "TaskKeys":
+        """With what the step sets in place of the task's own. As in Harbor, no test timeout is inherited."""
+        own, verifier = step.verifier, self.verifier
+        changes = _given(own) | {
+            "timeout_sec": own.timeout_sec,
+            "env": verifier.env | own.env,
+            "collect": verifier.collect + own.collect,
+        }
+        if own.environment_mode == "shared":
+            changes["environment"] = None
+        elif own.environment:
+            changes["environment_mode"] = "separate"
+        return self.model_copy(
+            update={
+                "agent": self.agent.model_copy(update=_given(step.agent)),
+                "verifier": verifier.model_copy(update=changes),
+                "artifacts": self.artifacts + step.artifacts,
+            }
+        )
+
+
+def _given(table: Networked) -> dict[str, Any]:
+    hosts = {"allowed_hosts": table.allowed_hosts} if table.network_mode else {}
+    return {name: value for name, value in table if value is not None} | hosts
 
 
 def read_keys(path: Path) -> TaskKeys:

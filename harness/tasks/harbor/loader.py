@@ -11,7 +11,7 @@ from harness.budget import Limits
 from harness.errors import BadInput
 from harness.tasks.build import Dockerfile
 from harness.tasks.compose.reader import Project
-from harness.tasks.harbor.keys import EnvironmentKeys, TaskKeys, read_keys
+from harness.tasks.harbor.keys import EnvironmentKeys, HealthcheckKeys, StepKeys, TaskKeys, read_keys
 from harness.tasks.harbor.services import COMPOSE_FILE, image_of_main, read_services, with_services
 from harness.tasks.mcp_servers import NAME, mcp_server
 from harness.tasks.tags import tags_from_metadata
@@ -27,6 +27,7 @@ from harness.tasks.task import (
     McpServer,
     Resources,
     Startup,
+    Step,
     Task,
     Verifier,
     VerifierSystem,
@@ -38,9 +39,6 @@ TESTS, REWARDS, ARTIFACTS = "/tests", "/logs/verifier", "/logs/artifacts"
 LOG_FOLDERS = [AGENT_LOGS, REWARDS, ARTIFACTS]
 CANARY = re.compile(r"(?:[ \t]*(?:<!--.*canary.*-->|#.*canary.*)[ \t]*(?:\n|\Z))*", re.IGNORECASE)
 HOST_VARIABLE = re.compile(r"\$\{([^}:]+)(?::-(.*))?\}")
-LOOKS_FOR_PROCESSES = re.compile(
-    rb"pgrep|pidof|process_iter|systemctl|service \S+ status|ps(?: |\", \")(?:aux|-ef)"
-)
 MAX_SCRIPT_BYTES = 1 << 18
 
 
@@ -52,9 +50,35 @@ def load_folder(folder: Path, suite: str) -> Task:
 
 
 def _load(folder: Path, suite: str) -> Task:
-    origin = folder / TASK_FILE
-    keys = read_keys(origin)
-    layout = _Layout(folder)
+    keys = read_keys(folder / TASK_FILE)
+    if not keys.steps:
+        return _task(keys, _Layout(folder), suite)
+    first, *later = steps = [_step(keys, step, folder, suite) for step in keys.steps]
+    if unsupported := [need for step in steps for need in step.unsupported]:
+        return first.model_copy(update={"unsupported": list(dict.fromkeys(unsupported))})
+    caveats = [caveat for step in steps for caveat in step.caveats]
+    if any((step.user, step.network) != (first.user, first.network) for step in later):
+        caveats.append(
+            "a step with another user or network gets the files of the one before, but not its processes"
+        )
+    return first.model_copy(update={"later_steps": later, "caveats": list(dict.fromkeys(caveats))})
+
+
+def _step(keys: TaskKeys, own: StepKeys, folder: Path, suite: str) -> Task:
+    files, minimum = folder / "steps" / own.name / "workdir", own.min_reward
+    step = Step(
+        name=own.name,
+        files=files if files.is_dir() else None,
+        setup="bash ./setup.sh" if (files / "setup.sh").is_file() else None,
+        health=_health(own.healthcheck),
+        min_rewards=minimum if isinstance(minimum, dict) else {} if minimum is None else {"reward": minimum},
+        is_only_last_scored=keys.multi_step_reward_strategy == "final",
+    )
+    return _task(keys.during(own), _Layout(folder, own.name), suite).model_copy(update={"step": step})
+
+
+def _task(keys: TaskKeys, layout: "_Layout", suite: str) -> Task:
+    folder, origin = layout.folder, layout.folder / TASK_FILE
     named = Task(suite=suite, name=folder.name, origin=str(origin), instruction="")
     environment, about = keys.environment, keys.task or {}
     project = (
@@ -71,7 +95,7 @@ def _load(folder: Path, suite: str) -> Task:
     )
     task = named.model_copy(
         update={
-            "instruction": _instruction(folder / "instruction.md"),
+            "instruction": _instruction(layout.own / "instruction.md"),
             "description": str(about.get("description", "")) or None,
             "tags": tags_from_metadata(keys.metadata or {}, about.get("keywords")),
             "image": image,
@@ -83,11 +107,9 @@ def _load(folder: Path, suite: str) -> Task:
             "mcp_servers": dict(_mcp_servers(environment, origin)),
             "workspace": uploaded,
             "verbatim": bool(uploaded) and not is_from_windows(origin),
-            "solution": folder / "solution" if "solution" in layout.in_folder else None,
+            "solution": layout.nearest("solution"),
             "solution_env": {"DEBIAN_FRONTEND": "noninteractive"} | _env(keys.solution.env),
-            "gates": [
-                _tests(keys, layout, image).model_copy(update={"lists_processes": layout.lists_processes})
-            ],
+            "gates": [_tests(keys, layout, image)],
             "limits": Limits(max_continuations=0, max_turns=None, timeout_s=keys.agent.timeout_sec),
             "isolation": "filesystem",
             "network": keys.agent.network_or(environment.baseline),
@@ -99,21 +121,29 @@ def _load(folder: Path, suite: str) -> Task:
 
 
 class _Layout:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.context, self.tests = folder, folder / "environment", folder / "tests"
-        self.in_folder, self.in_context, self.in_tests = map(_names, (folder, self.context, self.tests))
+    """Of a task, or of one step: its own tests are then laid over the task's."""
+
+    def __init__(self, folder: Path, step: str | None = None) -> None:
+        self.folder, self.context, self.step = folder, folder / "environment", step
+        self.own = folder / "steps" / step if step else folder
+        self.tests = self.nearest("tests") or self.own / "tests"
+        self.shared_tests = (
+            folder / "tests" if self.tests.parent != folder and (folder / "tests").is_dir() else None
+        )
+        self._test_files = [
+            tests / name for tests in (self.shared_tests, self.tests) if tests for name in _names(tests)
+        ]
+        self.in_folder, self.in_context = _names(folder) + _names(self.own) * bool(step), _names(self.context)
+        self.in_tests = [path.name for path in self._test_files]
+
+    def nearest(self, name: str) -> Path | None:
+        return next((path for path in (self.own / name, self.folder / name) if path.is_dir()), None)
 
     @cached_property
     def test_scripts(self) -> bytes:
         """Their text, to be searched for what they expect of the place where they run."""
-        paths = [self.tests / name for name in self.in_tests if name.endswith((".sh", ".py"))]
-        return b"\n".join(
-            path.read_bytes() for path in paths if path.is_file() and path.stat().st_size < MAX_SCRIPT_BYTES
-        )
-
-    @cached_property
-    def lists_processes(self) -> bool:
-        return bool(LOOKS_FOR_PROCESSES.search(self.test_scripts))
+        paths = [path for path in self._test_files if path.suffix in (".sh", ".py") and path.is_file()]
+        return b"\n".join(path.read_bytes() for path in paths if path.stat().st_size < MAX_SCRIPT_BYTES)
 
 
 def _names(folder: Path) -> list[str]:
@@ -127,7 +157,6 @@ def _unsupported(keys: TaskKeys, layout: _Layout) -> Iterator[str]:
         "a TPU": any(environment.tpu for environment in environments),
         "Compose services for its separate verifier": keys.verifier.is_separate
         and COMPOSE_FILE in layout.in_tests,
-        "several steps": keys.steps,
         "a conversation to start from (trajectory.json)": "trajectory.json" in layout.in_folder,
     }
     return (need for need, present in needs.items() if present)
@@ -144,8 +173,6 @@ def _caveats(keys: TaskKeys, layout: _Layout, strangers: list[str]) -> Iterator[
     yield from (f"the unknown key '{key}' is ignored, as it is by Harbor" for key in strangers)
     if environment.gpus and environment.gpu_types:
         yield "gpu_types is ignored: any GPU of the host will do"
-    if layout.lists_processes and not keys.verifier.is_separate:
-        yield "the tests seem to look for processes, and see only their names. Try it with `harness check`"
     if ".harborignore" in layout.in_folder + layout.in_tests:
         yield ".harborignore is not applied: all of tests/ and solution/ is copied"
     if COMPOSE_FILE in layout.in_context and keys.agent.network_or(environment.baseline) != "public":
@@ -194,17 +221,18 @@ def _tests(keys: TaskKeys, layout: _Layout, tasks_image: str | Dockerfile) -> Ve
     if bundled:
         command = f"chmod +x {command} 2>/dev/null; {command}"
     elif "test.sh" not in layout.in_tests:
-        raise BadInput(f"{layout.folder} has no tests/test.sh")
+        raise BadInput(f"{layout.own} has no tests/test.sh")
     if b"test-stdout.txt" in layout.test_scripts:
         log = f"{REWARDS}/test-stdout.txt"  # Harbor sends the output there, and these tests read it back.
         command = f"({command}) >{log} 2>&1; code=$?; cat {log}; exit $code"
     return Verifier(
-        name="tests",
+        name=layout.step or "tests",
         command=command,
         timeout_s=verifier.timeout_sec,
         feedback="status",
         private=True,
         files={} if bundled else {TESTS: layout.tests},
+        files_beneath={TESTS: layout.shared_tests} if layout.shared_tests and not bundled else {},
         files_mode=0o755,  # Tests switch to other users and go on reading their own files.
         reserved=[TESTS, REWARDS],
         user=verifier.user or "",
@@ -227,7 +255,8 @@ def _own_system(
     environment, tests = own or keys.environment, layout.tests
     image: str | Dockerfile | None = own.docker_image if own else None
     if not image and "Dockerfile" in layout.in_tests:
-        image = _dockerfile(tests, environment, verbatim=False)
+        context = tests if (tests / "Dockerfile").exists() else layout.folder / "tests"
+        image = _dockerfile(context, environment, verbatim=False)
     artifacts = {(posixpath.normpath(one.source), one.service or MAIN): one.exclude for one in keys.artifacts}
     artifacts.setdefault((ARTIFACTS, MAIN), [])
     own_system = VerifierSystem(
@@ -254,13 +283,14 @@ def _env(table: dict[str, str]) -> Env:
 
 
 def _startup(environment: EnvironmentKeys) -> Startup:
-    check = environment.healthcheck
-    health = check and HealthCheck(
-        command=check.command,
-        timeout_s=check.timeout_sec,
-        patience_s=check.start_period_sec + check.retries * check.interval_sec,
-    )
-    return Startup(open_folders=LOG_FOLDERS, health=health)
+    return Startup(open_folders=LOG_FOLDERS, health=_health(environment.healthcheck))
+
+
+def _health(check: HealthcheckKeys | None) -> HealthCheck | None:
+    if check is None:
+        return None
+    patience_s = check.start_period_sec + check.retries * check.interval_sec
+    return HealthCheck(command=check.command, timeout_s=check.timeout_sec, patience_s=patience_s)
 
 
 def _resources(environment: EnvironmentKeys) -> Resources:

@@ -1,12 +1,17 @@
 """Judges a round, and works out from the journal alone what the verdicts so far mean for the run."""
 
 import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from harness.budget import StopReason
-from harness.environment.snapshot import Snapshot
+from harness.environment.sidecars import Sidecars
+from harness.environment.snapshot import Snapshot, load_snapshot
 from harness.errors import InfrastructureError
 from harness.loop import decision
-from harness.records.events import Check, Graded, Judged, Status
+from harness.loop.judging import steps
+from harness.loop.judging.background import Background
+from harness.records.events import Check, Graded, Judged, Proof, Status
 from harness.records.history import History, Round, failed_gate
 from harness.records.recorder import Recorder
 from harness.tasks.task import Task
@@ -16,30 +21,76 @@ from harness.verification.runner import LiveSystem, VerifierRunner
 class Judge:
     """Runs a saved round's verifiers, and records their verdicts."""
 
-    def __init__(self, task: Task, verifiers: VerifierRunner, recorder: Recorder) -> None:
-        self._task, self._verifiers, self._recorder = task, verifiers, recorder
-        self._rules = rules_of(task)
+    def __init__(self, task: Task, sidecars: Sidecars, proof: Proof | None, recorder: Recorder) -> None:
+        self._task, self._recorder, self._rules = task, recorder, rules_of(task)
+        self._workdir = sidecars.environment.blueprint.workdir
+        self.verifiers = [VerifierRunner(sidecars, step, proof) for step in task.steps]
+        self.background = Background()
+        self._final_grade: Callable[[], Awaitable[None]] | None = None
+
+    async def judge(self, snapshot: Snapshot, live: LiveSystem | None) -> None:
+        """The last round's gates now, and its grade where the agent cannot watch it."""
+        await self.gates(snapshot, live)
+        grading = partial(self.grade, self._recorder.history.rounds[-1], snapshot, live)
+        if (
+            self._task.grade and self._task.sidecars
+        ):  # They would keep what it sent them, for the agent to read.
+            self._final_grade = grading
+        elif self._task.grade:
+            self.background.submit(grading)
+            if live:  # The container cannot serve both the grade and the next round.
+                await self.background.finish()
+
+    async def catch_up(self) -> None:
+        """With what an interruption left: the last round's gates, and any grades."""
+        history, task = self._recorder.history, self._task
+        for round in history.rounds[-1:] if task.sidecars else history.rounds:
+            lacks_grade = task.grade and not round.grade
+            if round.worked and not round.worked.parked and (lacks_grade or not round.judged):
+                snapshot = await load_snapshot(self._recorder.folder, round.worked, self._workdir)
+                if not round.judged:
+                    await self.gates(snapshot)
+                if lacks_grade and task.sidecars:
+                    self._final_grade = partial(self.grade, round, snapshot)
+                elif lacks_grade:
+                    await self.grade(round, snapshot)
+
+    async def finish(self) -> None:
+        """Once the run has stopped."""
+        if self._final_grade:
+            await self._final_grade()
+        await self.background.finish()
+
+    async def aclose(self) -> None:
+        await self.background.aclose()
+        for verifiers in self.verifiers:
+            await verifiers.aclose()
 
     async def gates(self, snapshot: Snapshot, live: LiveSystem | None = None) -> None:
         """Of the last round."""
-        task, history, began = self._task, self._recorder.history, time.monotonic()
-        latest, state = history.rounds[-1], state_of(task, history)
-        content, previous = latest.content, self._before(latest)
+        history, began = self._recorder.history, time.monotonic()
+        latest = history.rounds[-1]
+        task, verifiers = self._task.steps[latest.step], self.verifiers[latest.step]
+        state, content, previous = state_of(task, history), latest.content, self._before(latest)
         if previous and previous.failure and decision.should_skip(self._rules, state, content):
             checks = [_carried_over(previous.failure)]
         else:
-            checks = await self._verifiers.gates(snapshot, live)
+            checks = await verifiers.gates(snapshot, live)
             self._require_its_services(latest, checks, live)
+        score, totals = (
+            steps.totals(self._task, history, checks[-1]) if task.step else (gate_score(task, checks), None)
+        )
         judged = Judged(
             round=latest.number,
             used=history.used,
             checks=checks,
             attempts=list(advance(state, content, checks).attempts),
-            score=None if task.grade else gate_score(task, checks),
-            gate_score=gate_score(task, checks),
+            score=None if task.grade else score,
+            gate_score=score,
+            steps=totals,
             grade_follows=task.grade is not None,
             verify_s=time.monotonic() - began,
-            incidents=self._verifiers.take_incidents(),
+            incidents=verifiers.take_incidents(),
         )
         await self._recorder.commit(judged)
 
@@ -50,9 +101,9 @@ class Judge:
         if same and previous and previous.grade and not previous.grade.timed_out:
             check = _carried_over(previous.grade)
         else:
-            [check] = await self._verifiers.grade(snapshot, live)
+            [check] = await self.verifiers[round.step].grade(snapshot, live)
             self._require_its_services(round, [check], live)
-        incidents = self._verifiers.take_incidents()
+        incidents = self.verifiers[round.step].take_incidents()
         await self._recorder.commit(Graded(round=round.number, check=check, incidents=incidents))
 
     def _before(self, round: Round) -> Round | None:
@@ -61,7 +112,12 @@ class Judge:
 
     def _require_its_services(self, round: Round, checks: list[Check], live: LiveSystem | None) -> None:
         """No checkpoint holds a process, so a failure without them proves nothing."""
-        lost = round.worked and round.worked.left_service and not live and self._verifiers.may_verify_in_place
+        lost = (
+            round.worked
+            and round.worked.left_service
+            and not live
+            and self.verifiers[round.step].may_verify_in_place
+        )
         if lost and not all(check.passed for check in checks):
             raise InfrastructureError(
                 "its tests may need the processes that the agent had left running, which are gone",
@@ -108,14 +164,36 @@ def state_of(task: Task, history: History) -> decision.State:
 
 def stop_reason(task: Task, history: History) -> StopReason | None:
     """None while a round is still to be played or judged."""
+    return None if begins_a_step(task, history) else _why_the_step_ends(task, history)
+
+
+def begins_a_step(task: Task, history: History) -> bool:
+    """Whether the next round does. Even a spent budget leads on, or it would drop steps from the mean."""
+    if not history.rounds:
+        return True
+    last = history.rounds[-1]
+    has_ended = task.later_steps and _why_the_step_ends(task, history) not in (None, StopReason.STOPPED)
+    return bool(has_ended) and steps.leads_on(task, last.step, last.checks[-1])
+
+
+def next_step(task: Task, history: History) -> int:
+    return history.rounds[-1].step + begins_a_step(task, history) if history.rounds else 0
+
+
+def _why_the_step_ends(task: Task, history: History) -> StopReason | None:
     if not history.rounds or not history.rounds[-1].judged:
         return None
+    step = task.steps[number := history.rounds[-1].step]
     *earlier, last = (round.worked.cut_by for round in history.counted_rounds if round.worked)
-    return decision.stop_reason(rules_of(task), state_of(task, history), history.used, len(earlier), last)
+    return decision.stop_reason(
+        rules_of(step), state_of(step, history), history.used_in(number), len(earlier), last
+    )
 
 
 def status_of(history: History) -> Status:
-    return "passed" if all(check.passed for check in history.rounds[-1].checks) else "failed"
+    last = history.rounds[-1]
+    totals = last.judged.steps if last.judged else None
+    return "passed" if (totals.passed if totals else all(check.passed for check in last.checks)) else "failed"
 
 
 def gate_score(task: Task, checks: list[Check]) -> float | None:

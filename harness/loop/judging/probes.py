@@ -10,8 +10,8 @@ from harness.budget import Used
 from harness.environment.agent_container import AgentContainer
 from harness.environment.snapshot import Snapshot
 from harness.errors import InfrastructureError
-from harness.loop import judge
-from harness.loop.background import Background
+from harness.loop.judging import judge
+from harness.loop.judging.background import Background
 from harness.loop.spec import RunSpec
 from harness.records.events import Probed
 from harness.records.history import Round
