@@ -1,8 +1,13 @@
 """A clock that stands still while the harness is suspended, by Ctrl-Z or by the machine's sleep."""
 
+import asyncio
 import threading
 import time
+from collections.abc import Awaitable
 from functools import cache
+from typing import TypeVar
+
+Result = TypeVar("Result")
 
 _TICK_S = 0.5
 _LONGEST_TICK_S = 3.0  # A busy machine can delay a tick, but not for this long.
@@ -34,3 +39,19 @@ _clock = cache(_Clock)
 def now() -> float:
     """Like `time.monotonic`, without the time for which this process was suspended."""
     return _clock().read()
+
+
+async def wait_for(work: Awaitable[Result], timeout_s: float | None) -> Result:
+    """Like `asyncio.wait_for`, by this clock."""
+    if timeout_s is None:
+        return await work
+    deadline, task = now() + timeout_s, asyncio.ensure_future(work)
+    try:
+        while not task.done():
+            if (left_s := deadline - now()) <= 0:
+                raise TimeoutError
+            await asyncio.wait([task], timeout=left_s)
+        return task.result()
+    finally:
+        if task.cancel():
+            await asyncio.wait([task])

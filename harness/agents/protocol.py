@@ -52,6 +52,10 @@ class Agent:
     async def require_tools(self) -> None:
         """Before round 1, off the clock. Raises InfrastructureError if a tool that it is promised fails."""
 
+    async def lost_tool(self) -> str | None:
+        """After a round: says which tool that lies beyond the agent's reach has stopped working."""
+        return None
+
     async def play(self, assignment: Assignment) -> int | None:
         """One round, which is cancelled at a limit. Returns an exit code, for the record only."""
         return 0

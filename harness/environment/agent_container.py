@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from harness import clock
 from harness.agents.protocol import Agent
 from harness.environment.checkpoints import Checkpoints
 from harness.environment.sidecars import Sidecars
@@ -115,7 +116,7 @@ class AgentContainer:
     async def _insist(self, request: Awaitable[Answer]) -> Answer | None:
         """If the supervisor cannot do it, stopping the container does."""
         try:
-            return await asyncio.wait_for(request, ANSWER_S)
+            return await clock.wait_for(request, ANSWER_S)
         except (BrokenFromInside, TimeoutError):
             if not self.is_spent:
                 await self._revive()
@@ -124,7 +125,7 @@ class AgentContainer:
     async def _revive(self) -> None:
         await self.container.stop()
         try:
-            await asyncio.wait_for(self.container.start(), RESTART_S)
+            await clock.wait_for(self.container.start(), RESTART_S)
             await self.checkpoints.begin_again()
         except (EngineRefused, BrokenFromInside, TimeoutError):
             async with self._environment.container():  # Only if a fresh one starts are the agent's files why.
@@ -157,7 +158,7 @@ class AgentContainer:
             if self.is_spent:
                 break
             try:
-                return await asyncio.wait_for(self._save(folder, number), SNAPSHOT_S)
+                return await clock.wait_for(self._save(folder, number), SNAPSHOT_S)
             except (BrokenFromInside, TimeoutError) as error:
                 problem = str(error) or "it took too long"
                 await self._revive()
@@ -208,7 +209,7 @@ async def open_agent_container(
         if last:
             await own.restore(await load_snapshot(folder, last, container.workdir))
             await sidecars.start()
-        elif problems := own.checkpoints.protect_problems():
+        elif problems := await own.checkpoints.protect_problems():
             raise InfrastructureError("\n".join(problems), retry=False)
         else:
             await sidecars.start(own.require_start_up)

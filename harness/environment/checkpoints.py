@@ -3,6 +3,7 @@
 import asyncio
 import posixpath
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -124,10 +125,15 @@ class Checkpoints:
     def content(self, snapshot: Snapshot) -> str | None:
         return None if snapshot.refusal else fingerprint(snapshot.workspace, self.start)
 
-    def protect_problems(self) -> list[str]:
+    async def protect_problems(self) -> list[str]:
         """Only a container can tell, where the image or a repository brings the files."""
         unignored = patterns.without(dict.fromkeys(self._task.protect, FOLDER), self._task.ignore)
-        return list(patterns.protect_problems(unignored, self.start)) if self.start else []
+        present: Collection[str] = self.start
+        if unignored and not present:  # It was too large to save.
+            paths = patterns.named_paths(unignored)
+            stamps = await self._container.stamps([posixpath.join(self._files.root, path) for path in paths])
+            present = [path for path, stamp in zip(paths, stamps, strict=True) if stamp]
+        return list(patterns.protect_problems(unignored, present))
 
     async def undo_protected_changes(self) -> None:
         """For verifiers that run in this very container. Raises BrokenFromInside if that cannot be done."""

@@ -125,7 +125,7 @@ class Sidecars:
         for other, condition in self._services[name].depends_on.items():
             try:
                 patience_s = COMPLETION_S if condition == "completed" else None
-                await asyncio.wait_for(self._reached[other, condition].wait(), patience_s)
+                await clock.wait_for(self._reached[other, condition].wait(), patience_s)
             except TimeoutError:
                 raise InfrastructureError(f"the service '{other}' did not end in {COMPLETION_S} s") from None
 

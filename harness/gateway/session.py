@@ -61,6 +61,7 @@ class Session:
         self.failure = upstream.failure
         self.before_call: Callable[[], Awaitable[None]] | None = None
         self.incidents: list[str] = []  # this round's requests that were turned down, for the user to see
+        self.doubt: str | None = None  # The round's last call may have been refused for its translation.
         self.slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
         self._meter = Meter(calls_file, record)
         self._upstream, self._blame = upstream, Blame(model, upstream, self._meter.discard)
@@ -90,7 +91,7 @@ class Session:
         self._meter.begin_round(number, used)
         self._round_ended = None
         self.cut_by, self.cancelled, self.failure, self._owed = None, False, None, None
-        self._spans, self.incidents = [], []
+        self._spans, self.incidents, self.doubt = [], [], None
         self._unheard.clear()
         self._blame.has_worked |= used.turns > 0
         self.over.clear()
@@ -132,7 +133,7 @@ class Session:
     def turn_down(self, forbidden: Forbidden) -> None:
         self.note(f"the gateway turned down a request ({forbidden})")
         if isinstance(forbidden, Untranslatable):
-            self._fail(self._blame.of_translation(forbidden, self.translator.target.name))
+            self._doubt_translation(forbidden)
 
     def check_open(self) -> None:
         if self._round_ended is not None:
@@ -244,6 +245,7 @@ class Session:
             self._spans.append(call.span)
             attempt = await call.run()
             self._blame.note_reply(attempt)
+            self.doubt = None
             prompt = self._meter.charge(attempt, call.backoff_s)
             if (tokens := attempt.reply.tokens()) and self._meter.sizes.seems_cut(prompt, tokens.prompt):
                 await self._check_for_truncation(prompt, tokens.prompt)
@@ -255,7 +257,7 @@ class Session:
         except ProviderError as refusal:
             self.note(f"the provider turned down a request ({refusal})")
             if call.request.translation and not refusal.overflow:
-                self._fail(self._blame.of_translation(refusal, self.translator.target.name))
+                self._doubt_translation(refusal)
             raise
         except InfrastructureError as failure:
             self._fail(failure)
@@ -295,6 +297,11 @@ class Session:
         ended = self._round_ended or 0.0
         is_writing = any(attempt.heard_at > max(ended, attempt.began) for attempt in call.in_flight.values())
         return not (is_writing or self.failure or self.cut_by or self.cancelled)
+
+    def _doubt_translation(self, refusal: Exception) -> None:
+        target = self.translator.target.name
+        self.doubt = f"its last request was turned down in translation to {target} ({refusal})"
+        self._fail(self._blame.of_translation(refusal, target))
 
     def _fail(self, failure: InfrastructureError | None) -> None:
         if failure is None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -85,8 +84,15 @@ class AgentRound:
                 return Effort(self._agent_s, backoff_s, None, None, session.failure or SweepCapReached())
         exit_code, agent_s = None, self._agent_s
         if not playing.cancelled():
-            with suppress(BrokenFromInside):
+            try:
                 exit_code = playing.result()
+            except BrokenFromInside:
+                pass
+            except InfrastructureError as error:
+                if not (session and session.used.turns > self._used_before.turns):
+                    raise
+                # Its container still answers, so the round is kept with all that it has spent.
+                return Effort(agent_s, backoff_s, None, None, error)
         if cut_by is StopReason.TIMEOUT and self._limits.timeout_s:  # Spent, however back-off is settled.
             agent_s = max(agent_s, self._limits.timeout_s - self._used_before.agent_s + 1e-6)
         return Effort(agent_s, backoff_s, exit_code, cut_by)

@@ -91,7 +91,7 @@ class Driver:
             self._judge.background.raise_any_failure()
             await self._round(len(self._history.rounds) + 1)
         await self._judge.finish()
-        judge.require_unbroken_sidecars(self._task, self._history)
+        judge.require_an_earned_failure(self._task, self._history)
         return Finished(status=judge.status_of(self._history), stop_reason=reason)
 
     async def aclose(self) -> None:
@@ -202,8 +202,12 @@ class Driver:
             )
 
     async def _save_round(self, number: int, container: AgentContainer, effort: Effort) -> Snapshot:
+        doubt = (self._session.doubt if self._session else None) or await self._agent.lost_tool()
         if self._task.startup and AGENT_LOGS in self._task.startup.open_folders:
-            await container.leave_logs(await self._agent_logs(number, effort))
+            try:
+                await container.leave_logs(await self._agent_logs(number, effort))
+            except InfrastructureError as error:  # To lose the round for this would refund what it spent.
+                doubt = f"its logs could not be left for its tests ({error})"
         snapshot, is_whole = await container.save(self._folder, number)
         await container.pause()
         workdir, start = container.container.workdir, container.checkpoints.start
@@ -214,6 +218,7 @@ class Driver:
             exit_code=effort.exit_code,
             cut_by=effort.cut_by,
             parked=effort.parked_by and storable(effort.parked_by),
+            doubt=doubt and storable(doubt),
             content=container.checkpoints.content(snapshot),
             refusal=snapshot.refusal,
             left_service=self._verifiers.may_verify_in_place and container.has_processes,

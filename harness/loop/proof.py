@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,10 +21,12 @@ from harness.records.history import History, read_history
 from harness.records.layout import RunFolder, SweepFolder
 from harness.sandbox.toolkit import ensure_toolkit
 from harness.schema import digest
+from harness.tasks.task import Task
 from harness.text import head_and_tail
 
 ORACLE = AgentSettings(name="oracle", kind="oracle")
 SHOWN_CHARS = 3000
+ONLINE_PROOF_HOLDS_S = 3600
 
 Run = Callable[[RunSpec, RunFolder, Runtime], Awaitable[None]]
 
@@ -43,7 +46,7 @@ async def make_ready(spec: RunSpec, sweep: SweepFolder, runtime: Runtime, run: R
 
     async def prove() -> Proof:
         with suppress(FileNotFoundError, ValueError):
-            return Proof.model_validate_json((cache("proofs") / key).read_bytes())
+            return _cached(key, spec.task)
         folder = sweep.proof(key)
         shutil.rmtree(folder.path, ignore_errors=True)  # What an interrupted try left.
         try:
@@ -79,6 +82,14 @@ async def learn_from_oracle(
         environment.engine.once.begin(("proof", key), fail)
 
 
+def _cached(key: str, task: Task) -> Proof:
+    path = cache("proofs") / key
+    is_online = any(step.network_of(verifier) != "none" for step in task.steps for verifier in step.verifiers)
+    if is_online and time.time() - path.stat().st_mtime > ONLINE_PROOF_HOLDS_S:
+        raise ValueError("what its verifiers download may be gone")
+    return Proof.model_validate_json(path.read_bytes())
+
+
 async def _key(spec: RunSpec, environment: Environment) -> str:
     engine = environment.engine
     return digest(
@@ -109,11 +120,9 @@ def _failure(history: History, folder: RunFolder) -> InfrastructureError:
     if history.finished and history.finished.error:
         reason = history.finished.error
     else:
-        last = next(
-            round for round in history.last_of_each_step if not round.checks[-1].passed or round.failure
-        )
-        log = folder.agent_log(last.number)
-        reason = _described(next(check for check in last.checks if not check.passed))
+        assert history.unearned_check
+        last, check = history.unearned_check
+        log, reason = folder.agent_log(last.number), _described(check)
         if last.worked and (last.worked.exit_code or last.worked.cut_by):
             ending = "ran out of time" if last.worked.cut_by else f"exited with code {last.worked.exit_code}"
             output = log.read_text(errors="replace") if log.exists() else ""
@@ -126,5 +135,5 @@ def _failure(history: History, folder: RunFolder) -> InfrastructureError:
 
 
 def _described(check: Check) -> str:
-    ending = "timed out" if check.timed_out else "failed"
+    ending = "timed out" if check.timed_out else "scored 0" if check.passed else "failed"
     return f"'{check.name}' {ending}:\n{head_and_tail(check.output.strip(), SHOWN_CHARS)}"

@@ -142,6 +142,7 @@ class Worked(Stamped):
     exit_code: int | None = None
     cut_by: StopReason | None = None
     parked: str | None = None  # why it ended through no doing of the agent's. It gets no verdict.
+    doubt: str | None = None  # what may have held it back, through no doing of the agent's
     content: str | None  # a digest of the workspace; None if it could not be taken
     refusal: str | None = None  # why the verifiers cannot be given it
     left_service: bool = False  # processes that the verifiers may need. No checkpoint holds them.

@@ -202,8 +202,20 @@ class History:
     def own_proof(self) -> Proof | None:
         """What this run proves, if it is the oracle's. Part of a reward is enough."""
         checks = [check for round in self.last_of_each_step for check in round.checks]
-        if checks and all(check.passed or check.reward for check in checks):
+        if checks and not self.unearned_check:
             return Proof(in_place=any(check.used_live_service for check in checks))
+        return None
+
+    @property
+    def unearned_check(self) -> tuple[Round, Check] | None:
+        """The first that failed and earned nothing, or that set a step's score and made it 0."""
+        for round in self.last_of_each_step:
+            for check in round.checks:
+                has_earned = (check.reward or check.score or 0) > 0
+                if not check.passed:
+                    has_earned &= check.reward is not None
+                if not has_earned and (check is round.checks[-1] or not check.passed):
+                    return round, check
         return None
 
     @property

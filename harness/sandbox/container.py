@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from harness import clock
 from harness.errors import InfrastructureError
 from harness.sandbox import blame, relay
 from harness.sandbox.docker.engine import Engine, EngineRefused
@@ -199,7 +200,7 @@ class Container:
         )
         patience_s = timeout_s and timeout_s * (MAX_STRETCH if role == "verifier" else 1) + GRACE_S
         try:
-            return Result(**await asyncio.wait_for(running, patience_s))
+            return Result(**await clock.wait_for(running, patience_s))
         except TimeoutError:
             await self.stop()
             return Result(None, "", timed_out=True)

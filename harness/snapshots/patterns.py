@@ -58,6 +58,16 @@ def _spellings(pattern: str) -> list[str]:
     return [posixpath.normpath(pattern), *(_alternatives(pattern) if "{" in pattern else [])]
 
 
+def _plain_part(spelling: str) -> str:
+    wildcard = _WILDCARD.search(spelling)
+    return spelling[: wildcard.start()].rpartition("/")[0] if wildcard else spelling
+
+
+def named_paths(protect: Iterable[str]) -> list[str]:
+    """All that `protect_problems` looks for."""
+    return [path for pattern in protect for one in _spellings(pattern) for path in (one, _plain_part(one))]
+
+
 def protect_problems(protect: Iterable[str], start: Collection[str]) -> Iterator[str]:
     """A mistyped path would protect nothing. `start` has the paths of the starting workdir, folders too.
 
@@ -68,9 +78,7 @@ def protect_problems(protect: Iterable[str], start: Collection[str]) -> Iterator
         if spellings[0] in start:
             continue
         for spelling in spellings[1:] or spellings:
-            wildcard = _WILDCARD.search(spelling)
-            plain = spelling[: wildcard.start()].rpartition("/")[0] if wildcard else spelling
-            if plain and plain not in start:
+            if (plain := _plain_part(spelling)) and plain not in start:
                 beside = [path for path in start if path.count("/") == plain.count("/")]
                 yield (
                     f"protect: the starting workspace has no '{plain}'{did_you_mean(plain, beside[:5000])}. "

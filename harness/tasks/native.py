@@ -190,7 +190,7 @@ def _resolve(keys: TaskKeys, suite: str, name: str, folder: Path | None, base: P
         origin=str(origin),
         instruction=instruction,
         description=keys.description,
-        tags=keys.tags,
+        tags=[str(tag) for tag in keys.tags],
         image=_dockerfile(recipe, folder, origin) if recipe else keys.image,
         workdir=keys.workdir,
         services=_services(keys, folder, origin) if keys.services else {},

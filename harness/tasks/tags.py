@@ -28,7 +28,8 @@ def _word(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value).strip()
 
 
-Tags = Annotated[list[str], BeforeValidator(_spelled_out)]
+# What may be written. It is a list of words by the time that it is validated.
+Tags = Annotated[list[str | dict[str, Any]] | dict[str, Any], BeforeValidator(_spelled_out)]
 
 
 def tags_from_metadata(metadata: dict[str, Any], keywords: Any) -> list[str]:

@@ -335,9 +335,12 @@ class Task(Conditions):
     def has_solution(self) -> bool:
         return all(step.solution and (step.solution / SOLVE).is_file() for step in self.steps)
 
+    def is_sidecar(self, host: str) -> bool:
+        return any(host in names for sidecar in self.sidecars.values() for names in sidecar.networks.values())
+
     def may_reach(self, host: str) -> bool:
         """Whether the agent might, as far as can be told without looking the name up."""
-        if any(host in names for sidecar in self.sidecars.values() for names in sidecar.networks.values()):
+        if self.is_sidecar(host):
             return True
         hosts = self.network
         return has_name(hosts, host) or bool(ranges(hosts)) if isinstance(hosts, list) else hosts == "public"

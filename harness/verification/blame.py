@@ -85,6 +85,15 @@ def _is_under(path: str, folders: list[str]) -> bool:
     return f"{path}/".startswith(tuple(folder.rstrip("/") + "/" for folder in folders))
 
 
+def require_a_repeat(verifier: Verifier, in_place: NoVerdict, in_copy: Verdict | NoVerdict) -> None:
+    """A copy lacks the agent's services, so a plain failure there says nothing of its work."""
+    if isinstance(in_copy, Verdict) and not in_copy.passed:
+        raise BrokenVerifier(
+            f"the verifier '{verifier.name}' gave no verdict beside the agent's services. {in_place}",
+            retry=False,
+        )
+
+
 async def settle(
     verifier: Verifier, problem: NoVerdict, *, is_proved: bool, again: Try, on_start: Try
 ) -> Verdict:

@@ -73,20 +73,30 @@ class VerifierRunner:
         if not (self.may_verify_in_place and (live or starts_services)) or snapshot.refusal:
             return await self._settled_in_copies(verifiers, snapshot)
         if self.must_verify_in_place:
-            in_place = await self._in_place(verifiers, snapshot, live)
+            try:
+                in_place = await self._in_place(verifiers, snapshot, live)
+            except NoVerdict as problem:
+                return await self._settled_in_copies(verifiers, snapshot, problem)
             return in_place or await self._settled_in_copies(verifiers, snapshot)
         try:
             in_copy = await self._settled_in_copies(verifiers, snapshot)
         except blame.BrokenVerifier:  # It may need the very service that a copy lacks.
-            if in_place := await self._in_place(verifiers, snapshot, live):
-                return in_place
+            with suppress(NoVerdict):
+                if in_place := await self._in_place(verifiers, snapshot, live):
+                    return in_place
             raise
-        if in_copy[-1].passed:
-            return in_copy
-        return max(in_copy, await self._in_place(verifiers, snapshot, live) or in_copy, key=_merit)
+        if not in_copy[-1].passed:
+            with suppress(NoVerdict):
+                return max(in_copy, await self._in_place(verifiers, snapshot, live) or in_copy, key=_merit)
+        return in_copy
 
-    async def _settled_in_copies(self, verifiers: list[Verifier], snapshot: Snapshot) -> list[Check]:
+    async def _settled_in_copies(
+        self, verifiers: list[Verifier], snapshot: Snapshot, in_place: NoVerdict | None = None
+    ) -> list[Check]:
+        """`in_place` is what went wrong in the one place where the task is known to be passable."""
         outcomes = await self._in_copies(verifiers, snapshot)
+        if in_place:
+            blame.require_a_repeat(outcomes[-1].verifier, in_place, outcomes[-1].verdict)
 
         async def again() -> Verdict | NoVerdict:
             outcomes[:] = await self._in_copies(verifiers, snapshot)
@@ -131,7 +141,7 @@ class VerifierRunner:
     async def _in_place(
         self, verifiers: list[Verifier], snapshot: Snapshot, live: LiveSystem | None
     ) -> list[Check] | None:
-        """None if no verdict that can be trusted is to be had there."""
+        """None if the agent has spoilt the place. Raises NoVerdict."""
         outcomes: list[_Outcome] = []
         try:
             async with self._live_system(snapshot, live) as system:
@@ -147,7 +157,7 @@ class VerifierRunner:
         except (Unrestorable, BrokenFromInside):
             return None
         if isinstance(outcomes[-1].verdict, NoVerdict):
-            return None
+            raise outcomes[-1].verdict
         replaced = await self._containers.replaced_programs(snapshot)
         return [
             check.model_copy(update={"replaced_programs": replaced}) for check in self._as_checks(outcomes)

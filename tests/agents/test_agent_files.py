@@ -179,7 +179,8 @@ def test_the_folder_that_it_comes_from_is_part_of_the_entry(run, harness, tmp_pa
     first, moved, edited = play_from("a", "one"), play_from("b", "one"), play_from("a", "two")
     assert [sweep.log() for sweep in (first, moved, edited)] == ["one", "one", "two"]
     assert first.outcome["entry_id"] == moved.outcome["entry_id"] != edited.outcome["entry_id"]
-    assert "have changed" in harness("resume", first.path, "attempts=2").err
+    harness("resume", first.path, "attempts=2")
+    assert [log.read_text() for log in first.path.glob("runs/*/rounds/*/agent.log")] == ["one", "one"]
 
 
 @pytest.mark.parametrize(

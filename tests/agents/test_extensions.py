@@ -2,8 +2,11 @@
 
 import json
 import subprocess
+import threading
+from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+import mcp_server
 import pytest
 from support import write_files, write_task
 from test_real_agents import OTHERS, choose, said
@@ -147,3 +150,33 @@ def test_a_server_over_tls_is_checked_against_the_trusted_authorities(harness, h
     assert "CERTIFICATE_VERIFY_FAILED" in harness("run", *settings).result[1]
     assert harness("run", *settings, "build.ca_certificates=harbor/environment/tls.pem").result[2] == 1
     assert "HTTP call 1" in said(hosted.calls[-1], "tool")
+
+
+@pytest.mark.parametrize(
+    ("goes", "work", "status"),
+    [(True, "true", "error"), (True, "touch done", "passed"), (False, "true", "failed")],
+)
+def test_a_failure_after_a_remote_server_has_gone_is_an_error(
+    goes, work, status, harness, hosted, tmp_path, monkeypatch
+):
+    class Remote(mcp_server.Handler):
+        def do_POST(self):
+            return self.begin(503) if goes and hosted.calls else super().do_POST()
+
+    monkeypatch.setattr("sys.argv", ["server", "shout"])
+    with ThreadingHTTPServer(("127.0.0.2", 0), Remote) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"127.0.0.2:{server.server_port}"
+        write_task(tmp_path / "task", network=["127.0.0.2"], limits={"max_continuations": 0})
+        model = hosted.model(turns=[{"shell": work}])
+        sweep = harness("run", "tasks=task", *model, f"mcp_servers.web.url=http://{address}/mcp")
+        server.shutdown()
+    assert (sweep.outcome["status"], sweep.outcome["rounds"]) == (status, 1)
+
+
+def test_a_fault_of_ours_in_mid_round_refunds_nothing(harness, hosted, tmp_path):
+    fill = "cat /dev/zero > /dev/shm/full; mv /.agent /.moved; ln -s /dev/shm /.agent"
+    turns = [{"shell": fill}, {"shell": "true " + "x" * 200_000}, {"shell": "true"}, {"shell": "touch done"}]
+    write_task(tmp_path / "task", limits={"max_turns": 3, "max_continuations": 0})
+    sweep = harness("run", "tasks=task", *hosted.model(turns=turns))
+    assert (sweep.outcome["status"], len(hosted.calls)) == ("failed", 3)

@@ -51,6 +51,6 @@ def test_against_a_bundled_grade_that_stays_root(harness, monkeypatch, suite, na
     [(source, task)] = load_tasks([REPOSITORY / f"configs/suite/{suite}.yaml"], only=[name])
     grade = task.grade.model_copy(update={"command": f"{task.grade.command} --same-user"})
     naive = task.model_copy(update={"gates": [], "grade": grade})
-    monkeypatch.setattr("harness.sweep.planning.load_tasks", lambda *_: [(source, naive)])
+    monkeypatch.setattr("harness.sweep.planning.load_tasks", lambda *_, **__: [(source, naive)])
     sweep = run_agent(harness, script(*HELPERS, cheat), f"suite={suite}", "limits.max_continuations=0")
     assert sweep.outcome["score"] == 1

@@ -217,7 +217,7 @@ async def test_a_refusal_that_comes_after_a_keep_alive(faulty, monkeypatch, asks
 
 async def test_parked_runs_share_one_watcher_that_honours_retry_after(rig, faulty):
     first = faulty(
-        [Fault("throttle", 503, retry_after_s=0.6, spares_control=False)] * 2, provider={"patience_s": 0.2}
+        [Fault("throttle", 503, retry_after_s=2, spares_control=False)] * 2, provider={"patience_s": 0.2}
     )
     model, began = first.session.model, time.monotonic()
     runs = [first, *(rig.open(id=model.id, provider=model.provider.model_dump()) for _ in range(9))]
@@ -225,7 +225,7 @@ async def test_parked_runs_share_one_watcher_that_honours_retry_after(rig, fault
         run.session._blame.has_worked = True
         assert (await run.post())[0] == 402
     await asyncio.gather(*map(carry_on, runs))
-    assert time.monotonic() - began >= 1.2
+    assert time.monotonic() - began >= 4
     assert first.asked == [False, True, True]
     assert (await runs[-1].post())[0] == 200
 

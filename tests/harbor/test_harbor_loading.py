@@ -78,12 +78,6 @@ def test_only_leading_canaries_are_cut(load):
     assert load(files={"instruction.md": text}).instruction == "Feed the canary.\n# canary"
 
 
-def test_tests_that_look_for_processes_are_pointed_out(load):
-    assert not load(SEALED).caveats
-    [caveat] = load(SEALED, files={"tests/test_it.py": 'run(["ps", "aux"])'}).caveats
-    assert "see only their names" in caveat
-
-
 def test_a_prebuilt_image_beats_a_dockerfile(load):
     task = load('[environment]\ndocker_image = "some/image:1"')
     assert (task.image, task.workspace) == ("some/image:1", None)

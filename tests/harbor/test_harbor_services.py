@@ -1,5 +1,5 @@
 import pytest
-from harbor_tasks import DOCKERFILE, FULL_MARKS, NO_MARKS, SEALED, assert_full_marks, script
+from harbor_tasks import DOCKERFILE, FULL_MARKS, NO_MARKS, SEALED, assert_full_marks, rewarding, script
 
 FETCH = """python3 -c 'import urllib.request as r; print(r.urlopen("http://localhost:8000/page").read())'"""
 SERVE = """
@@ -164,3 +164,19 @@ def test_tests_see_the_processes_left_running(attempt, harness):
     assert_full_marks(sweep)
     assert "left running" in harness("regrade", sweep.path).outcome["error"]
     assert attempt("true", check).outcome["score"] == 0
+
+
+def test_tests_that_give_no_verdict_in_place_are_not_replaced_by_a_copys_failure(attempt):
+    unlucky = "#!/bin/bash\ntest -e unlucky && (echo > /dev/tcp/127.0.0.1/8000) && kill -9 $$\n"
+    files = served_by(f"touch page\n{SERVE}") | {"tests/test.sh": unlucky + rewarding(FETCH)}
+    status, error, score = attempt(f"touch page unlucky\n{SERVE}", files=files).result
+    assert (status, score) == ("error", None) and "gave no verdict" in error
+
+
+@pytest.mark.parametrize(("work", "status"), [("touch done", "passed"), ("true", "error")])
+def test_leaving_no_room_for_its_logs_buys_no_fresh_start(attempt, work, status):
+    agent = (
+        f"echo tried; cat /dev/zero > /dev/shm/full; rm -r /logs/agent; ln -s /dev/shm /logs/agent; {work}"
+    )
+    sweep = attempt(agent)
+    assert (sweep.outcome["status"], len(sweep.prompts)) == (status, 1)

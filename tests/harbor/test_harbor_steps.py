@@ -89,7 +89,8 @@ def test_a_step_brings_files_set_up_tests_and_a_time_limit_of_its_own(play_steps
 
 def test_a_service_lives_on_through_the_steps(harness, tmp_path):
     files = {
-        f"steps/{name}/tests/test.sh": rewarding("kill -0 $(cat /pid)\ntest ! -e seen") for name in NAMES
+        f"steps/{name}/tests/test.sh": rewarding("grep 999 /proc/$(cat /pid)/cmdline\ntest ! -e seen")
+        for name in NAMES
     }
     files["steps/a/solution/solve.sh"] = script("sleep 999 & echo $! > /pid")
     files["steps/b/solution/solve.sh"] = script("test ! -e /tests/test.sh || touch seen")

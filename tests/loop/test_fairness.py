@@ -1,6 +1,9 @@
 """Neither our plumbing nor the host decides a score."""
 
 import signal
+import subprocess
+import sys
+import textwrap
 import time
 from dataclasses import replace
 
@@ -105,3 +108,27 @@ async def test_a_verifiers_clock_stops_while_it_is_starved(until_s, timed_out):
             work = ["python3", "-c", f"import time\nwhile time.process_time() < {until_s}: pass"]
             result = await container.run(work, timeout_s=2, role="verifier")
     assert (result.timed_out, result.exit_code == 0) == (timed_out, not timed_out)
+
+
+def test_a_wait_outlasts_a_suspension_and_not_its_own_time():
+    program = """
+        import asyncio, os, subprocess
+        from harness import clock
+
+        async def work():
+            subprocess.Popen(f"kill -STOP {os.getpid()}; sleep 5; kill -CONT {os.getpid()}", shell=True)
+            for _ in range(10):
+                await asyncio.sleep(0.1)
+            return "done"
+
+        print(asyncio.run(clock.wait_for(work(), 4)))
+        asyncio.run(clock.wait_for(asyncio.sleep(60), 0.1))
+    """
+    ended = subprocess.run([sys.executable, "-c", textwrap.dedent(program)], capture_output=True, text=True)
+    assert (ended.stdout, ended.stderr.splitlines()[-1]) == ("done\n", "TimeoutError")
+
+
+@pytest.mark.parametrize(("path", "status"), [("etc/passwd", "passed"), ("etc/paswd", "error")])
+def test_protected_paths_are_checked_in_a_workdir_too_large_to_save(play, path, status):
+    files = {"Dockerfile": "FROM harness-base"}
+    assert play("touch done", files=files, workdir="/", protect=[path]).outcome["status"] == status

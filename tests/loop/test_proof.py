@@ -157,3 +157,18 @@ def test_a_program_that_the_agent_was_told_to_install_is_its_to_provide(play):
 def test_weights_that_add_up_to_one_score_one(play, total):
     gates = [{"command": f"""echo '{{"score": {total!r}}}' > $HARNESS_REPORT"""}]
     assert play("true", gates=gates).result == ("passed", "gates_passed", 1)
+
+
+def test_a_solution_that_scores_nothing_proves_nothing(play):
+    grade = {"command": """echo '{"score": 0}' > $HARNESS_REPORT"""}
+    sweep = play("touch done", ONE_SHOT, files=solved_by("touch done"), grade=grade)
+    assert (sweep.outcome["status"], sweep.outcome["rounds"]) == ("error", 0)
+    assert "scored 0" in sweep.outcome["error"]
+
+
+@pytest.mark.parametrize(("network", "plays"), [("none", 1), (["index.invalid"], 2)])
+def test_an_old_proof_holds_only_if_it_needed_no_network(play, solutions_played, monkeypatch, network, plays):
+    monkeypatch.setattr("harness.loop.proof.ONLINE_PROOF_HOLDS_S", 0)
+    files = solved_by("touch done")
+    assert all(play("touch done", files=files, network=network).outcome["proved"] for _ in range(2))
+    assert len(solutions_played) == plays

@@ -233,6 +233,9 @@ async def test_what_cannot_be_translated_is_an_error_only_before_the_model_has_a
         assert status == 400 and "bash_20250124" in text
     assert "do not translate" in str(first.session.failure)
     assert later.session.failure is None and "bash_20250124" in later.session.incidents[0]
+    assert "bash_20250124" in later.session.doubt
+    await later.post("messages")
+    assert later.session.doubt is None
 
 
 @pytest.mark.parametrize("web", [False, True])

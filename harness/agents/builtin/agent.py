@@ -40,6 +40,9 @@ class BuiltinAgent(Agent):
         with suppress(BrokenFromInside):  # It may have broken its own .bashrc in an earlier round.
             await self._bash.move_in()
 
+    async def lost_tool(self) -> str | None:
+        return await self._servers.lost_remote()
+
     async def require_tools(self) -> None:
         await self._mcp_tools.require_answers()
 

@@ -52,6 +52,9 @@ class CliAgent(Agent):
         self._skill_folders = await bring_skills(container, self._task, self._settings.extensions)
         await self._servers.move_in(container)
 
+    async def lost_tool(self) -> str | None:
+        return await self._servers.lost_remote()
+
     async def require_tools(self) -> None:
         await self._servers.require_answers()
 

@@ -6,10 +6,12 @@ import posixpath
 import shlex
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from harness.agents.cli import registries
 from harness.agents.protocol import AGENT_FOLDER, direct_env
 from harness.errors import InfrastructureError
+from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container, Result
 from harness.sandbox.toolkit import PYTHON
 from harness.snapshots.host_files import read_file, read_folder
@@ -21,6 +23,7 @@ from harness.tasks.task import McpServer, Task
 
 ROOT = f"{AGENT_FOLDER}/mcp"  # Never in a snapshot, so the secrets in it are not saved.
 PATIENCE_S, START_S = 30, 120  # for a server to listen; for it to answer
+LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1", "0.0.0.0", "main")
 MAX_LIST_BYTES = 16 << 20
 PRELOADS = ("LD_PRELOAD", "LD_AUDIT")  # The image's are not for the toolkit's Python.
 
@@ -38,6 +41,19 @@ class McpServers:
     async def require_answers(self) -> None:
         """Agents carry on without a server that fails, and the run would be scored as if they had had it."""
         await asyncio.gather(*map(self.tools, self.commands))
+
+    async def lost_remote(self) -> str | None:
+        """The agent could itself have stopped a server in its container or in a sidecar."""
+        for name, server in self._task.mcp_servers.items():
+            host = urlsplit(filled(server).url or "").hostname
+            if host and host not in LOCAL_HOSTS and not self._task.is_sidecar(host):
+                try:
+                    await self.tools(name)
+                except BrokenFromInside:
+                    return None
+                except InfrastructureError as error:
+                    return str(error)
+        return None
 
     async def tools(self, name: str) -> list[dict[str, Any]]:
         result = await self._ask("list", name, START_S, MAX_LIST_BYTES)

@@ -109,7 +109,7 @@ def _regrade(args: argparse.Namespace) -> int:
 
 
 def _solve(args: argparse.Namespace) -> int:
-    from harness.sweep.solve import solve
+    from harness.sweep.solve_command import solve
 
     keys = {name: getattr(args, name) for name in ("instruction", "image", "protect", "ignore", "network")}
     keys["gates"] = [{"command": gate} for gate in args.gate]
@@ -124,7 +124,7 @@ def _print_leaderboard(sweep: Sweep) -> None:
 
 
 def _print_patch(sweep: Sweep) -> None:
-    from harness.sweep.solve import save_patch
+    from harness.sweep.solve_command import save_patch
 
     patch = save_patch(sweep.folder)
     sys.stdout.buffer.write(

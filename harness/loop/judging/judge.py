@@ -125,13 +125,14 @@ class Judge:
             )
 
 
-def require_unbroken_sidecars(task: Task, history: History) -> None:
-    """No checkpoint holds their state, so a failure after they were started afresh proves nothing."""
-    if task.sidecars and history.was_judged_after_a_break and status_of(history) != "passed":
+def require_an_earned_failure(task: Task, history: History) -> None:
+    """A pass stands whatever went wrong on the way. A failure stands only if nothing else can explain it."""
+    doubts = [round.worked.doubt for round in history.last_of_each_step if round.worked]
+    if task.sidecars and history.was_judged_after_a_break:  # No checkpoint holds their state.
+        doubts.append("what its sidecars held was lost when it was interrupted")
+    if (doubt := next(filter(None, doubts), None)) and status_of(history) != "passed":
         raise InfrastructureError(
-            "it did not pass, but what its sidecars held was lost when it was interrupted. "
-            "To play it anew, delete its folder and resume.",
-            retry=False,
+            f"it did not pass, but {doubt}. To play it anew, delete its folder and resume.", retry=False
         )
 
 
