@@ -8,7 +8,9 @@ from pathlib import Path
 
 from harness.errors import BadInput, refuse
 from harness.files import replacing
+from harness.inspection.runs import note_reused
 from harness.records.history import read_history
+from harness.records.labels import public_label
 from harness.records.layout import SweepFolder
 from harness.snapshots.patch import Changes
 from harness.snapshots.views import changes_between, workspace_after
@@ -18,6 +20,7 @@ from harness.sweep.plan import Cell, Plan, load_plan
 def write_predictions(sweep: SweepFolder, target: Path) -> Iterator[str]:
     """A file for each entry and attempt, because the official grader keeps only one line for a task."""
     plan = load_plan(sweep)
+    note_reused(sweep, plan.reused)
     names = Counter(planned.task.name for planned in plan.tasks.values())
     refuse(f"two suites have a task called {name}" for name, count in names.items() if count > 1)
     runs: dict[Path, list[tuple[Cell, int]]] = {}
@@ -54,7 +57,8 @@ def _places(plan: Plan, target: Path) -> Iterator[tuple[Cell, int, Path]]:
 
 def _name_of(cell: Cell) -> str:
     """The official grader names a folder after it."""
-    return re.sub(r"[^\w.-]+", "-", cell.columns["entry"]).strip("-.") or "entry"
+    label = public_label(cell.columns["entry"], json.loads(cell.columns["entry_settings"]))
+    return re.sub(r"[^\w.-]+", "-", label).strip("-.") or "entry"
 
 
 def _as_text(changes: Changes) -> tuple[str, list[str]]:

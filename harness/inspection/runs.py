@@ -1,5 +1,6 @@
 """A sweep's runs, read from their own folders, so that they are as new as can be and need no table."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,9 @@ from pathlib import Path
 
 from harness.records.history import History, read_history
 from harness.records.layout import RunFolder, SweepFolder
-from harness.records.planned_runs import Cell, in_turn, read_cells
+from harness.records.planned_runs import Cell, in_turn, read_plan
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -49,5 +52,18 @@ def chosen_runs(path: Path, status: str | None, only: list[str], exclude: list[s
 def runs_of(path: Path) -> Iterator[Run]:
     """Refuses what is no sweep at once, and reads each run only when it is asked for."""
     sweep = SweepFolder(path.expanduser())
-    planned = in_turn(read_cells(sweep))
+    plan = read_plan(sweep)
+    note_reused(sweep, plan.get("reused", []))
+    planned = in_turn([Cell(**cell) for cell in plan["cells"]])
     return (Run(sweep.run(cell.run_id(attempt)), cell, attempt) for cell, attempt in planned)
+
+
+def note_reused(sweep: SweepFolder, reused: list[str]) -> None:
+    """A leaderboard counts their runs, so a reader would expect them here too."""
+    if reused:
+        names = ", ".join(str(sweep.path / path) for path in reused)
+        log.warning(
+            "Note: %s reuses runs that are not read as part of it. For those, run this command on: %s",
+            sweep.path,
+            names,
+        )

@@ -1,6 +1,7 @@
 """What is made to be published holds nothing that would spoil a task."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import pandas as pd
@@ -13,6 +14,7 @@ from synthetic_sweeps import run, runs, step
 import harness
 from harness.analysis.public import PUBLIC_TEXT
 from harness.errors import BadInput
+from harness.inspection.predictions import _name_of
 from harness.records.labels import distinctions
 from harness.records.tables.columns import SCHEMAS
 from harness.sweep.plan import cell_name
@@ -126,3 +128,8 @@ def test_the_data_never_overwrites_a_sweep(sweep, command):
         with pytest.raises(BadInput, match="would overwrite"):
             command("report", folder, "--data", target)
     assert harness.read_table("outcomes", folder).error[0] == "kept"
+
+
+def test_predictions_go_by_a_name_without_secrets():
+    columns = {"entry": "a agent.cli.env.T=SECRET", "entry_settings": '{"agent.cli.env.T": "SECRET"}'}
+    assert re.fullmatch(r"a-agent\.cli\.env\.T-[0-9a-f]{8}", _name_of(SimpleNamespace(columns=columns)))

@@ -10,9 +10,11 @@ import pytest
 import yaml
 from call_lines import call, result, turn, write_calls
 from playwright.sync_api import expect
+from report_contents import everything_in
 from support import Sweep, start_harness, wait_for, write_task
 from synthetic_sweeps import run
 
+import harness
 from harness.analysis.reading.selection import Selection
 from harness.analysis.report.server import ViewerServer
 from harness.analysis.report.viewer import Viewer
@@ -62,6 +64,16 @@ def test_a_search_finds_the_run_and_opens_it_at_the_match(served, open_page):
     expect(page.locator("#runs tbody .entry")).to_have_text(["curious"])
     page.locator("#runs tbody a").click()
     expect(page.locator("dialog mark")).to_have_text('"/heldout/Zoë <b>')
+
+
+def test_a_flag_shows_its_evidence_in_private_and_leads_to_its_turn(served, open_page, tmp_path):
+    assert "heldout/Zo" not in everything_in(harness.report(tmp_path / "sweep-0"))
+    page = open_page(served.link)
+    page.locator("#runs tbody tr", has_text="curious").locator("a").click()
+    flag = page.locator("dialog .note", has_text="private_files")
+    expect(flag).to_contain_text("/heldout/Zoë <b>")
+    flag.get_by_role("link", name="Round 1, turn 1").click()
+    expect(page.locator(".message:focus-within")).to_contain_text('cat "/heldout/Zoë <b>"')
 
 
 def test_it_follows_a_live_sweep(tmp_path, open_page):

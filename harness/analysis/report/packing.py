@@ -82,7 +82,7 @@ def _shortened(value: Any, characters: int, items: int, failure: int = _FAILURE_
         room = {"diff": 8 * characters, "output": max(characters, failure * ("last_failure" in value))}
         return {
             key: [_shortened(one, characters, items, failure) for one in inner]
-            if key in ("rounds", "checks")
+            if key in ("rounds", "checks", "flags")
             else _shortened(inner, room.get(key, characters), items, failure)
             for key, inner in value.items()
         }

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from typing import Any
 
@@ -16,6 +16,7 @@ from harness.analysis.reading.runs import Runs
 from harness.analysis.report.changes import changed_files
 from harness.errors import BadInput, InfrastructureError
 from harness.records.conversation import passages, read_conversation
+from harness.records.flags.reading import flags_of
 from harness.records.history import read_history
 from harness.records.layout import RunFolder, SweepFolder
 from harness.records.lock import is_running
@@ -100,6 +101,7 @@ class RunPages:
             try:
                 page["conversation"] = _conversation(self.folder(key))
                 _add_journal(rounds, self.folder(key))
+                page["flags"] = _flags(self.folder(key)) if outcome["flags"] else []
             except (BadInput, InfrastructureError, OSError, ValueError, KeyError) as error:
                 # The rest of the page, and the other runs, are still of use.
                 page["problems"].append(
@@ -167,6 +169,10 @@ def _add_journal(rounds: dict[int, Row], folder: RunFolder) -> None:
             ]
         if folder.workspace_layer(played.number).is_file():
             rounds[played.number]["changes"] = changed_files(folder, played.number)
+
+
+def _flags(folder: RunFolder) -> list[Row]:
+    return [asdict(flag) | {"evidence": _readable(flag.evidence)} for flag in flags_of(folder)]
 
 
 def _conversation(folder: RunFolder) -> list[Row]:

@@ -33,6 +33,31 @@ function besideChooser(run, { data, entries }) {
   );
 }
 
+/** The evidence is only on a private page, and a report may have left the turn out to save room. */
+function flagsView(side, run, page, scope) {
+  if (!page.flags?.length) {
+    return (
+      run.flags.length > 0 &&
+      note([run.flags.map((flag) => badge(flag)), "harness audit gives the evidence."])
+    );
+  }
+  return page.flags.map(({ name, round, turn, evidence, times }) => {
+    const call = page.conversation.findIndex((one) => one.turn === turn && one.role === "call");
+    const index = call >= 0 ? call : page.conversation.findLastIndex((one) => one.turn === turn);
+    const onclick = async (event) => {
+      event.preventDefault();
+      showsConversation = true;
+      await showRun(scope);
+      const message = panes.get(side)?.body.children[index];
+      message?.scrollIntoView();
+      message?.querySelector("summary")?.focus();
+    };
+    const place = turn === null ? `Round ${round}` : `Round ${round}, turn ${turn}`;
+    const link = index < 0 ? place : el("a", { href: location.hash, onclick }, place);
+    return note([badge(name), link, times > 1 && ` (first of ${times})`, ": ", el("code", {}, evidence)]);
+  });
+}
+
 function headView(side, run, page, scope) {
   const attempts = scope
     .runsOf(run.task, run.entry)
@@ -66,7 +91,7 @@ function headView(side, run, page, scope) {
     attempts.length > 1 && el("div", { className: "tabs" }, attempts),
     el("dl", {}, facts),
     run.left_out.map((why) => note(WHY_LEFT_OUT[why])),
-    run.flags.length > 0 && note([run.flags.map((flag) => badge(flag)), "harness audit gives the evidence."]),
+    flagsView(side, run, page, scope),
     page.problems?.map((text) => el("pre", { className: "problem" }, text)),
     scope.data.private && el("div", { className: "tabs" }, views),
   ];
