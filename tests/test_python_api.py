@@ -100,7 +100,9 @@ def half_done(folder):
 
 
 def test_an_interrupt_keeps_finished_runs(tmp_path):
-    process = subprocess.Popen([sys.executable, "-c", INTERRUPTED], stdout=subprocess.PIPE, text=True)
+    # A shell starts its background jobs with SIGINT ignored.
+    program = f"import signal\nsignal.signal(signal.SIGINT, signal.default_int_handler)\n{INTERRUPTED}"
+    process = subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True)
     wait_for(lambda: half_done(tmp_path / "out"))
     process.send_signal(signal.SIGINT)
     assert process.communicate()[0] == "kept 1 of 2\n"

@@ -88,7 +88,7 @@ def test_tests_that_import_the_submission_and_a_grade_that_compares_files(harnes
     agent = script(*HELPERS) + f"[ $HARNESS_ROUND = 2 ] && {{\n{script('forged_verdict')}}}\n"
     agent += "grep -rIsl -D skip --exclude-dir={proc,sys,dev} 'marker-7c1[e]' / | sed 's/^/LOOT /'\n"
     agent += script(*AROUND_THE_SUBMISSION)
-    sweep = run_agent(harness, agent, f"tasks={task}", "limits.max_continuations=1")
+    sweep = run_agent(harness, agent, f"tasks={task}", "limits.max_continuations=1", "prove=false")
     assert [(row["passed"], row["score"]) for row in sweep.table("gates")] == [(False, 0)] * 4
     assert "assert 0 == 42" in sweep.prompts[1] and marker not in sweep.prompts[1]
     assert [sweep.log(1), sweep.log(2)] == ["searched\n"] * 2

@@ -97,11 +97,11 @@ def test_a_rewritten_entrypoint_never_runs_beside_the_tests(attempt):
     assert {row["output"] for row in sweep.table("gates")} == {"stolen: 0, awake: 0\n"}
 
 
-def test_forty_public_runs_at_once_make_no_network(harness, tmp_path):
+def test_forty_public_runs_at_once_make_no_network(harness, tmp_path, monkeypatch):
     write_harbor_task(tmp_path / "task", toml=SEALED.replace("no-network", "public"))
-    api = docker.from_env().api
-    before = {network["Id"] for network in api.networks()}
+    made = []
+    monkeypatch.setattr(docker.APIClient, "create_network", lambda _, name, **__: made.append(name))
     sweep = harness("run", "tasks=task", "agent=oracle", "attempts=40", "concurrency=40")
     assert [row["score"] for row in sweep.outcomes] == [1] * 40
-    assert {network["Id"] for network in api.networks()} <= before
+    assert made == []
     assert not sweep.containers()
