@@ -161,6 +161,8 @@ prompts:
     is running, and what was not saved is gone.
   services_stopped: If the checks need services of yours, start them again before
     you stop.
+  taken_over: Work on this task has already begun, and its files are in place. Carry
+    it on.
   message: 'A message from the person who runs this evaluation:
 
     {message}'
@@ -169,6 +171,9 @@ executor:
 tasks: task
 only: []
 exclude: []
+sample: null
+sample_seed: 0
+reuse: []
 attempts: 1
 skip_unsupported: false
 allow_env: []
@@ -194,6 +199,7 @@ gates:
   max_retries: null
   timeout_s: null
   feedback: null
+  network: null
 resources:
   cpus: null
   memory_mb: null
@@ -202,6 +208,7 @@ resources:
   gpus: null
 isolation: null
 reward_key: null
+timeout_multiplier: 1
 max_sweep_cost_usd: null
 prove: true
 probes: 10
@@ -213,3 +220,4 @@ build:
   network: null
   base_images: []
   ca_certificates: null
+  keep_free_gb: 30
