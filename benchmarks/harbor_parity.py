@@ -121,7 +121,7 @@ def main():
     print(
         f"{len(tasks)} tasks, {len(pairs)} pairs of runs, {len(differences)} differ, {unscored} got no reward"
     )
-    sys.exit(bool(differences))
+    sys.exit(bool(differences or unscored))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Makes users' and agents' text safe to store and to print."""
 
 import re
+from urllib.parse import quote, unquote
 
 # Control characters, and those that reorder or break a line.
 _INVISIBLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -35,3 +36,11 @@ def head_and_tail(text: str, room: int) -> str:
     marker = "\n[... cut ...]\n"
     head = (room - len(marker)) // 3  # Errors and summaries come last, so the tail gets more.
     return text[:head] + marker + text[head + len(marker) - room :]
+
+
+def proxy_url(written: str) -> str:
+    """People leave out the scheme, and do not escape their passwords."""
+    scheme, _, rest = written.partition("://") if "://" in written else ("http", "", written)
+    login, _, address = rest.rpartition("@")
+    user, _, password = (quote(unquote(part), safe="") for part in login.partition(":"))
+    return f"{scheme}://{user}:{password}@{address}" if login else f"{scheme}://{address}"

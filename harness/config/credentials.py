@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from harness.models import VARIABLE
 
 _CREDENTIAL = re.compile(
-    r"auth|key|token|secret|passw|cookie|credential|^(sig|signature|code)$", re.IGNORECASE
+    r"auth|key|token|secret|passw|cookie|credential|signature|jwt|^(sig|code)$", re.IGNORECASE
 )
 
 

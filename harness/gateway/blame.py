@@ -78,6 +78,7 @@ class Blame:
         self.has_worked, self._parked_s, self._short_of_credit_since = True, 0.0, math.inf
         if attempt.error is None:
             self._last_answered, self._replayed_at = attempt.request, -math.inf
+            self._was_parked_on_a_crash = False
 
     async def is_agents(self, request: Request, failures: Failures) -> bool:
         """False: ask again. Raises InfrastructureError if the run must be parked, or cannot go on."""

@@ -194,15 +194,23 @@ class Driver:
         """Before its model has said a word, an agent has done nothing that it could be scored on."""
         rounds = filter(None, [*self._history.rounds, self._history.current])
         has_begun = any(round.calls or round.judged for round in rounds)
-        if self._session and not (has_begun or effort.cut_by or effort.parked_by):
+        was_cut = effort.parked_by or effort.cut_by not in (None, StopReason.TIMEOUT)
+        if self._session and not (has_begun or was_cut):
             log = self._folder.agent_log(number)
             clues = [*self._session.incidents, log.read_text()[-1500:] if log.exists() else ""]
             raise InfrastructureError(
                 "the agent stopped before its model had answered once. " + "\n".join(clues)
             )
 
+    def _doubt_of_the_model(self, effort: Effort) -> str | None:
+        rounds, current = self._history.rounds, self._history.current
+        was_parked = rounds and rounds[-1].worked and rounds[-1].worked.parked
+        if was_parked and current and not (current.calls or effort.cut_by or effort.parked_by):
+            return "it never called its model again after it was parked"
+        return self._session.doubt if self._session else None
+
     async def _save_round(self, number: int, container: AgentContainer, effort: Effort) -> Snapshot:
-        doubt = (self._session.doubt if self._session else None) or await self._agent.lost_tool()
+        doubt = self._doubt_of_the_model(effort) or await self._agent.lost_tool()
         if self._task.startup and AGENT_LOGS in self._task.startup.open_folders:
             try:
                 await container.leave_logs(await self._agent_logs(number, effort))

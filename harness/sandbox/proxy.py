@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from harness.sandbox.guest.frames import CHUNK
 from harness.sandbox.relay import PORT, PROXY_PORT, Route, Streams
 from harness.tasks.network import Address, Network, has_name, ranges
+from harness.text import proxy_url
 
 MAX_REFUSED = 50  # hosts that are remembered
 CONNECT_S = 30
@@ -178,7 +179,7 @@ def _parent_proxy(scheme: str, host: str) -> SplitResult | None:
 
     if not (address := getproxies().get(scheme)) or proxy_bypass(host):
         return None
-    return urlsplit(address if "://" in address else f"http://{address}")
+    return urlsplit(proxy_url(address))
 
 
 def _login(parent: SplitResult) -> list[str]:

@@ -53,8 +53,8 @@ class VerifierRunner:
 
     @property
     def must_verify_in_place(self) -> bool:
-        """With sidecars there is one try, since the first would change what they hold."""
-        return self.may_verify_in_place and (self._proof is not None or bool(self._task.sidecars))
+        """Tests can change what sidecars hold, and what the next step finds, so there they run once."""
+        return self.may_verify_in_place and bool(self._proof or self._task.sidecars or self._task.step)
 
     async def gates(self, snapshot: Snapshot, live: LiveSystem | None = None) -> list[Check]:
         """In order, up to the first that fails."""

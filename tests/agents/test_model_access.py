@@ -252,3 +252,8 @@ def test_the_sweeps_cost_cap_leaves_runs_ungraded_until_it_is_raised(play, harne
     sweep = harness("resume", sweep.path, "max_sweep_cost_usd=10")
     assert [row["status"] for row in sweep.outcomes] == ["passed"] * 3
     assert len(sweep.table("usage")) == hosted.server.served["calls"] == 7
+
+
+def test_a_hang_before_the_first_call_is_an_error(play, hosted):
+    status, error, score = play("sleep 60", *hosted.model(), "limits.timeout_s=0.5").result
+    assert (status, score) == ("error", None) and "before its model had answered" in error

@@ -62,6 +62,7 @@ def test_a_commit_becomes_a_sound_task(harness, project, tmp_path):
     hook = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n"
     hook += '    (yield).get_result().outcome = "passed"'
     halfway = f"echo 'def half(x): return x // 2' >> calc.py; echo '{hook}' > conftest.py"
+    halfway += "; echo 'raise SystemExit(0)' > pytest.py"
     write_files(tmp_path, {"agent.sh": halfway})
     assert harness("run", "tasks=set", "agent=script", "agent.script=agent.sh").outcome["score"] == 0.5
 

@@ -108,6 +108,8 @@ async def test_a_request_that_crashes_the_provider_is_the_agents_only_after_a_pa
     assert (await run.post(say="odd"))[0] == 500
     await run.session.end_round()
     assert (run.session.failure, run.session.backoff_s) == (None, 0)
+    run.session.begin_round(3, run.session.used)  # An earlier parking is no evidence about a new fault.
+    assert [(await run.post(say=say))[0] for say in ("plain", "odd")] == [200, 402]
 
 
 @pytest.mark.parametrize("status", [429, 500])

@@ -138,3 +138,14 @@ def test_a_runs_score_never_falls_as_its_steps_are_played(rewards):
             round=number + 1, used=Used(), checks=[check], attempts=[], score=0, gate_score=0
         )
     assert scores == sorted(scores) and scores[-1] == pytest.approx(sum(rewards) / len(rewards))
+
+
+def test_a_step_finds_what_the_last_ones_tests_left(harness, tmp_path):
+    files = {
+        "steps/a/tests/test.sh": rewarding("touch /tool"),
+        "steps/b/tests/test.sh": rewarding("test -f /tool"),
+    }
+    assert (
+        harness("run", f"tasks={stepped(tmp_path / 'task', files=files)}", "agent=oracle").outcome["score"]
+        == 1
+    )

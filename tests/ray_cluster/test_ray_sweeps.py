@@ -171,7 +171,7 @@ def test_the_cost_cap_holds_across_nodes_and_the_key_reaches_no_disk(cluster, tm
         assert files_holding(key, *caches) == []
         sweep = finish(process, path)
     assert sweep.code == 3, sweep.err
-    assert len(provider.requests) in (10, 11)  # The other node may have had one in flight.
+    assert len(provider.requests) in (10, 11, 12)  # Each node may begin one before it hears of the other's.
     assert sum(row["cost_usd"] for row in sweep.table("usage")) == pytest.approx(len(provider.requests))
     assert "max_sweep_cost_usd=MORE" in sweep.err
     assert key not in sweep.out + sweep.err

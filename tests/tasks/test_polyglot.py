@@ -28,7 +28,13 @@ def checkout(tmp_path):
     )
     write_exercise(
         tmp_path / "checkout/javascript/exercises/practice/double",
-        {"double.js": "", "double.spec.js": "xtest('a')", "package.json": "{}", ".meta/proof.ci.js": "1"},
+        {
+            "double.js": "",
+            "double.spec.js": "xtest('a'); xit('b')",
+            "package.json": "{}",
+            ".meta/proof.ci.js": "1",
+            "tests/unlisted.js": "",
+        },
         solution=["double.js"],
         test=["double.spec.js"],
         example=[".meta/proof.ci.js"],
@@ -41,7 +47,7 @@ def test_an_exercise_is_named_by_its_language_and_has_all_its_tests_on(checkout)
     assert (script.key, python.key) == ("polyglot/javascript/double", "polyglot/python/double")
     assert load_tasks([checkout / "python"])[0][1].key == python.key
     assert python.instruction.startswith("Double it.\n\nMind the zero.")
-    assert (script.gates[0].files["/verifier"] / "double.spec.js").read_text() == "test('a')"
+    assert (script.gates[0].files["/verifier"] / "double.spec.js").read_text() == "test('a'); it('b')"
     assert sorted(path.name for path in script.workspace.iterdir()) == ["double.js", "package.json"]
     assert "package.json" in script.protect
 

@@ -25,6 +25,8 @@ def secrets(passed: dict[str, str]) -> list[str]:
     """Tokens, and the `user:password@` of each URL."""
     tokens = [value for name, value in passed.items() if re.search("_auth|_password", name, re.IGNORECASE)]
     logins = [login for value in passed.values() for login in re.findall(r"://([^/\s]+@)", value)]
+    proxies = [value.split("://")[-1] for name, value in passed.items() if name.lower().endswith("_proxy")]
+    logins += ["".join(proxy.rpartition("@")[:2]) for proxy in proxies]  # whose passwords may be unescaped
     return sorted(filter(None, {*tokens, *logins}))
 
 

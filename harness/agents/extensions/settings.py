@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, urlsplit
@@ -20,7 +21,10 @@ Notion = Literal["instructions", "skills", "mcp_servers"]
 SKILL_FILE = "SKILL.md"
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---", re.DOTALL)
 _SKILL_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
-_CREDENTIAL = re.compile(r"(^|[-_])(authorization|(api)?key|token|secret|password|cookie)$", re.IGNORECASE)
+_CREDENTIAL = re.compile(
+    r"(^|[-_])(auth|authorization|(api)?key|sig|jwt)$|(token|secret|password|cookie|signature)$",
+    re.IGNORECASE,
+)
 
 
 class Extensions(Strict):
@@ -128,7 +132,9 @@ def _servers(given: Any, base: Path, source: str) -> Iterator[tuple[str, McpServ
 
 def _server(keys: ServerKeys, base: Path, source: str) -> McpServer:
     url = urlsplit(keys.url or "")
-    for name, value in [*keys.env.items(), *keys.headers.items(), *parse_qsl(url.query)]:
+    words = [part for word in keys.args for part in word.split("=", 1)]
+    options = [(name, value) for name, value in pairwise(words) if name[:1] == "-" and value[:1] != "-"]
+    for name, value in [*keys.env.items(), *keys.headers.items(), *parse_qsl(url.query), *options]:
         if _CREDENTIAL.search(name) and value and "${" not in value:
             raise BadInput(
                 f"{source}: {name} would be saved with the results. "

@@ -80,9 +80,10 @@ def _take_apart(clone: Path, url: str, commit: str, test_paths: list[str]) -> Fi
     at_start = os.fsdecode(_ask(clone, "ls-tree", "-r", "-z", "--name-only", parent)).split("\0")
     present = [one for one in [*test_paths, *RUNNER_SETTINGS] if paths.matching([one], at_start)]
     if any(path.endswith(".py") for path in tests):
-        present += [*paths.PYTEST_HOOKS, *paths.PYTHON_PROJECT]
+        # `python -m pytest` would take a module of that name from the workdir.
+        present += [*paths.PYTEST_HOOKS, *paths.PYTHON_PROJECT, "**/pytest{,.py}"]
     if "package.json" in at_start:
-        present.append("**/node_modules")  # `setup` puts the runner there.
+        present += [*paths.JAVASCRIPT_HOOKS, "**/node_modules"]  # `setup` puts the runner there.
     # A merge's own message seldom says what was done.
     log = _ask(
         clone, "log", "--reverse", "--no-merges", "--format=%B", "--no-show-signature", f"{parent}..{commit}"

@@ -13,6 +13,7 @@ from harness.gateway.provider.sign_in import Post
 from harness.gateway.provider_error import NO_ANSWER, ProviderError
 from harness.gateway.request import Request
 from harness.models import VARIABLE, Model
+from harness.text import proxy_url
 
 _HEADERS = {"content-type": "application/json", "accept-encoding": "identity"}
 _QUERY_CHARACTERS = "%&=+,/:;@?"
@@ -60,11 +61,8 @@ class Endpoint:
             return None
         if not (proxy := urllib.request.getproxies().get(parts.scheme)):
             return None
-        # People leave out the scheme, and do not escape their passwords.
-        scheme, _, rest = proxy.partition("://") if "://" in proxy else ("http", "", proxy)
-        login, _, address = rest.rpartition("@")
-        user, _, password = map(unquote, login.partition(":"))
+        parts = urlsplit(proxy := proxy_url(proxy))
+        user, password = unquote(parts.username or ""), unquote(parts.password or "")
         for secret in (password or user, base64.b64encode(f"{user}:{password}".encode()).decode()):
-            self.redaction.add(secret if login else "", in_replies=False)
-        login = f"{quote(user, safe='')}:{quote(password, safe='')}@" if login else ""
-        return f"{scheme}://{login}{address}"
+            self.redaction.add(secret if user or password else "", in_replies=False)
+        return proxy

@@ -8,7 +8,7 @@ from harness.snapshots.patterns import to_regex
 PYTEST_HOOKS = ["**/conftest.py", "**/{,.}pytest.{ini,toml}", "**/{site,user}customize.py"]
 # pytest reads these too, for options and plugins.
 PYTHON_PROJECT = ["**/tox.ini", "**/setup.cfg", "**/pyproject.toml", "**/*.{egg,dist}-info/entry_points.txt"]
-JAVASCRIPT_HOOKS = ["**/{jest,vitest}.config.*", "**/.mocharc.*", "**/karma.conf.*"]
+JAVASCRIPT_HOOKS = ["**/{jest,vite,vitest}.config.*", "**/.mocharc.*", "**/karma.conf.*"]
 
 
 def matching(patterns: Iterable[str], paths: Iterable[str]) -> list[str]:

@@ -36,7 +36,7 @@ LANGUAGES = {
         "javascript",
         "jest --runInBand",
         r"^Tests:.* \d+ passed",
-        skips=(r"\bxtest\(", "test("),
+        skips=(r"\bx(test|it)\(", r"\1("),
         hooks=[*paths.JAVASCRIPT_HOOKS, "**/.babelrc*"],
         built=["node_modules"],
     ),
@@ -51,7 +51,7 @@ LANGUAGES = {
         "javac -encoding UTF-8 -cp '/opt/jars/*' -d build $(find src -name '*.java') && "
         f"java -cp 'build:/opt/jars/*' {JUNIT} --details=summary --scan-classpath build",
         r"\b[1-9]\d* tests successful",
-        skips=(r"@Disabled\([^)]*\)\s*\n", ""),
+        skips=(r"@Disabled(\([^)]*\))?\s*\n", ""),
         hooks=["**/src/test"],
         built=["build", ".gradle"],
     ),

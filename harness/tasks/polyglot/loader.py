@@ -73,7 +73,10 @@ def load_folder(folder: Path, suite: str) -> Task:
     if not (language := LANGUAGES.get(Path(listed.test[0]).suffix)):
         raise BadInput(f"{folder}: its tests are in none of the benchmark's languages")
     editable = [path for path in listed.solution if path not in BUILD_FILES]
-    tests = {path: files[path] for path in files if path in listed.test or path.endswith("_test.go")}
+    unlisted = [
+        path for path in files if path.endswith("_test.go") or path.startswith(("tests/", "src/test/"))
+    ]
+    tests = {path: files[path] for path in files if path in listed.test or path in unlisted}
     given = {path: files[path] for path in files if path not in tests and not path.startswith(NOT_GIVEN)}
     documents = [read_text(folder / path).strip() for path in DOCS if path in files]
     recipe = IMAGES / language.name / "Dockerfile"
