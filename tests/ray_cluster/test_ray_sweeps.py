@@ -153,7 +153,7 @@ def test_the_cost_cap_holds_across_nodes_and_the_key_reaches_no_disk(cluster, tm
     key = "made-up-" + random.Random(1).randbytes(12).hex()
     script = {
         "usage": {"input": 1000, "output": 0},
-        "turns": [{"shell": "env", "repeat": True, "delay_s": 0.2}],
+        "turns": [{"shell": "env", "repeat": True, "delay_s": 0.6}],
     }
     write_files(tmp_path, {"scripts/endless.yaml": json.dumps(script)})
     with ScriptedProvider(tmp_path / "scripts", key=key).in_thread() as provider:
@@ -171,8 +171,9 @@ def test_the_cost_cap_holds_across_nodes_and_the_key_reaches_no_disk(cluster, tm
         assert files_holding(key, *caches) == []
         sweep = finish(process, path)
     assert sweep.code == 3, sweep.err
-    assert len(provider.requests) in (10, 11, 12)  # Each node may begin one before it hears of the other's.
-    assert sum(row["cost_usd"] for row in sweep.table("usage")) == pytest.approx(len(provider.requests))
+    calls = [seen for seen in provider.requests if not seen.is_control]
+    assert len(calls) in (10, 11, 12)  # Each node may begin one before it hears of the other's.
+    assert sum(row["cost_usd"] for row in sweep.table("usage")) == pytest.approx(len(calls))
     assert "max_sweep_cost_usd=MORE" in sweep.err
     assert key not in sweep.out + sweep.err
     assert files_holding(key, cluster.folder, tmp_path, *caches) == []
