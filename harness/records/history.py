@@ -211,10 +211,10 @@ class History:
         """The first that failed and earned nothing, or that set a step's score and made it 0."""
         for round in self.last_of_each_step:
             for check in round.checks:
-                has_earned = (check.reward or check.score or 0) > 0
-                if not check.passed:
-                    has_earned &= check.reward is not None
-                if not has_earned and (check is round.checks[-1] or not check.passed):
+                if check.passed and check is not round.checks[-1]:
+                    continue
+                counts = check.passed or check.reward is not None
+                if not (counts and (check.reward or check.score or 0) > 0):
                     return round, check
         return None
 
