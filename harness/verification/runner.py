@@ -81,14 +81,21 @@ class VerifierRunner:
         try:
             in_copy = await self._settled_in_copies(verifiers, snapshot)
         except blame.BrokenVerifier:  # It may need the very service that a copy lacks.
-            with suppress(NoVerdict):
-                if in_place := await self._in_place(verifiers, snapshot, live):
-                    return in_place
+            if in_place := await self._tried_in_place(verifiers, snapshot, live):
+                return in_place
             raise
-        if not in_copy[-1].passed:
+        if in_copy[-1].passed:
+            return in_copy
+        return max(in_copy, await self._tried_in_place(verifiers, snapshot, live) or in_copy, key=_merit)
+
+    async def _tried_in_place(
+        self, verifiers: list[Verifier], snapshot: Snapshot, live: LiveSystem | None
+    ) -> list[Check] | None:
+        """A verifier that dies beside the agent's processes is their doing only if that repeats."""
+        for _ in range(blame.REPEATS):
             with suppress(NoVerdict):
-                return max(in_copy, await self._in_place(verifiers, snapshot, live) or in_copy, key=_merit)
-        return in_copy
+                return await self._in_place(verifiers, snapshot, live)
+        return None
 
     async def _settled_in_copies(
         self, verifiers: list[Verifier], snapshot: Snapshot, in_place: NoVerdict | None = None

@@ -173,6 +173,13 @@ def test_tests_that_give_no_verdict_in_place_are_not_replaced_by_a_copys_failure
     assert (status, score) == ("error", None) and "gave no verdict" in error
 
 
+@pytest.mark.parametrize(("dies", "result"), [("mkdir /died", FULL_MARKS), ("true", NO_MARKS)])
+def test_with_no_proof_tests_that_die_in_place_are_the_agents_doing_only_if_it_repeats(attempt, dies, result):
+    unlucky = f"#!/bin/bash\n(echo > /dev/tcp/127.0.0.1/8000) && {dies} && kill -9 $$\n"
+    files = {"tests/test.sh": unlucky + rewarding(FETCH)}
+    assert attempt(f"touch page\n{SERVE}", files=files).result == result
+
+
 @pytest.mark.parametrize(("work", "status"), [("touch done", "passed"), ("true", "error")])
 def test_leaving_no_room_for_its_logs_buys_no_fresh_start(attempt, work, status):
     agent = (
