@@ -68,6 +68,10 @@ class Blame:
         self._was_parked_on_a_crash = False
         self._short_of_credit_since = math.inf
 
+    @property
+    def has_had_a_good_reply(self) -> bool:
+        return self._last_answered is not None
+
     def note_request(self, request: Request) -> None:
         """Control requests keep to the format that has worked, so that trying another proves nothing."""
         if self._last_answered is None:
@@ -110,6 +114,16 @@ class Blame:
             raise self._lasting(f"this agent's requests cannot take a temperature ({error})")
         error.overflow = error.overflow or await self._is_for_its_size(request, error)
         return True
+
+    def doubt_about(self, error: ProviderError) -> str | None:
+        """For a fault that the agent is given. With no earlier request to try, it may have been a burst.
+
+        An overflow and a filter's verdict are statements about the request, and need no more evidence.
+        """
+        is_about_the_request = error.overflow or (isinstance(error, Unhelpful) and not error.empty)
+        if self.has_had_a_good_reply or is_about_the_request:
+            return None
+        return f"its last request failed, with no earlier one to check the provider by ({error})"
 
     async def check_for_truncation(self, characters: int, tokens: int) -> None:
         """For a reply whose count of `tokens` is too low. Some servers drop what does not fit, in silence.

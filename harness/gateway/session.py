@@ -61,7 +61,7 @@ class Session:
         self.failure = upstream.failure
         self.before_call: Callable[[], Awaitable[None]] | None = None
         self.incidents: list[str] = []  # this round's requests that were turned down, for the user to see
-        self.doubt: str | None = None  # The round's last call may have been refused for its translation.
+        self.doubt: str | None = None  # why the round's last call may have failed through no doing of its own
         self.slots = asyncio.Semaphore(MAX_PARALLEL_CALLS)
         self._meter = Meter(calls_file, record)
         self._upstream, self._blame = upstream, Blame(model, upstream, self._meter.discard)
@@ -86,6 +86,10 @@ class Session:
     def backoff_s(self) -> float:
         """The time in this round that the provider's faults took. It is final only after `end_round`."""
         return held_up_s(self._spans, self._round_ended or clock.now())
+
+    @property
+    def has_had_only_faults(self) -> bool:
+        return bool(self.doubt) and not self._blame.has_had_a_good_reply
 
     def begin_round(self, number: int, used: Used) -> None:
         self._meter.begin_round(number, used)
@@ -245,7 +249,7 @@ class Session:
             self._spans.append(call.span)
             attempt = await call.run()
             self._blame.note_reply(attempt)
-            self.doubt = None
+            self.doubt = attempt.error and self._blame.doubt_about(attempt.error)
             prompt = self._meter.charge(attempt, call.backoff_s)
             if (tokens := attempt.reply.tokens()) and self._meter.sizes.seems_cut(prompt, tokens.prompt):
                 await self._check_for_truncation(prompt, tokens.prompt)
@@ -256,6 +260,7 @@ class Session:
             raise
         except ProviderError as refusal:
             self.note(f"the provider turned down a request ({refusal})")
+            self.doubt = self._blame.doubt_about(refusal) or self.doubt
             if call.request.translation and not refusal.overflow:
                 self._doubt_translation(refusal)
             raise

@@ -78,6 +78,8 @@ class AgentRound:
             await (self._kill() if cut_short else self._container.freeze())
         backoff_s = 0.0
         if session:
+            if cut_by is StopReason.STOPPED:  # Nothing then hangs on whether a silent call had stalled.
+                session.cut_by = cut_by
             await session.end_round()
             backoff_s, cut_by = session.backoff_s, session.cut_by or cut_by
             if cut_by is not StopReason.STOPPED and (session.failure or session.cancelled):

@@ -181,25 +181,27 @@ class Driver:
         )
         self._news = []
         url, rounds = await self._gateway_url(container), self._history.rounds
-        begins_step = bool(rounds) and rounds[-1].step != self._step
+        is_new_conversation = bool(rounds) and rounds[-1].step != self._step
         self._recorder.append(
             RoundStarted(round=number, step=self._step, prompt=prompt, messages=list(messages))
         )
         inherited = self._spec.earlier_prompts
         return Assignment(
-            number, prompt, container.container, folder, url, inherited, self._step, begins_step
+            number, prompt, container.container, folder, url, inherited, self._step, is_new_conversation
         )
 
     def _require_a_start(self, number: int, effort: Effort) -> None:
         """Before its model has said a word, an agent has done nothing that it could be scored on."""
-        rounds = filter(None, [*self._history.rounds, self._history.current])
-        has_begun = any(round.calls or round.judged for round in rounds)
-        was_cut = effort.parked_by or effort.cut_by not in (None, StopReason.TIMEOUT)
-        if self._session and not (has_begun or was_cut):
+        session, current = self._session, self._history.current
+        if not (session and current) or any(round.calls or round.judged for round in self._history.rounds):
+            return
+        was_answered = current.calls and not session.has_had_only_faults
+        was_stopped = effort.parked_by or effort.cut_by not in (None, StopReason.TIMEOUT)
+        if not (was_answered or was_stopped):
             log = self._folder.agent_log(number)
-            clues = [*self._session.incidents, log.read_text()[-1500:] if log.exists() else ""]
+            clues = [*session.incidents, session.doubt or "", log.read_text()[-1500:] if log.exists() else ""]
             raise InfrastructureError(
-                "the agent stopped before its model had answered once. " + "\n".join(clues)
+                "the agent stopped before its model had answered once. " + "\n".join(filter(None, clues))
             )
 
     def _doubt_of_the_model(self, effort: Effort) -> str | None:

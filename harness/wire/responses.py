@@ -31,24 +31,24 @@ class ResponsesReply(base.Reply):
         elif kind == "response.output_text.delta":
             self.message.text += string(event.get("delta"))
         elif kind == "response.output_item.done":
-            self._read_item(mapping(event.get("item")), streamed=True)
+            self._read_item(mapping(event.get("item")), has_text_already=bool(self.message.text))
         if response.get("status") in _ENDINGS or kind.removeprefix("response.") in _ENDINGS:
             reason = mapping(response.get("incomplete_details")).get("reason")
             self.finish_reason = string(reason or response.get("status")) or "completed"
             if output := mappings(response.get("output")):
                 self.message, self.web_searches = Message("assistant"), 0
                 for item in output:
-                    self._read_item(item, streamed=False)
+                    self._read_item(item, has_text_already=False)
         if response.get("id"):
             self.ids.add(string(response["id"]))
         self.begun |= bool(self.finish_reason) or "output_index" in event or "delta" in event
 
-    def _read_item(self, item: Json, *, streamed: bool) -> None:
+    def _read_item(self, item: Json, *, has_text_already: bool) -> None:
         self.ids.add(string(item.get("id")))
         self.message.native.append({key: value for key, value in item.items() if value is not None})
         self.web_searches += item.get("type") == "web_search_call"
         if part := _message(item):
-            self.message.text += "" if streamed else part.text
+            self.message.text += "" if has_text_already else part.text
             self.message.reasoning += part.reasoning
             self.message.tool_calls += part.tool_calls
 

@@ -192,3 +192,23 @@ async def test_reasoning_items_go_back_in_the_shape_that_openai_takes(rig):
         agent = Agent(rig, "responses", None, provider={"base_url": f"http://127.0.0.1:{server.port}/v1"})
         await agent.play("The task")
     assert bodies[-1]["input"][1:-1] == [thought, call]
+
+
+async def test_items_that_the_last_event_does_not_repeat_are_acted_on(rig):
+    call = {"type": "function_call", "call_id": "c", "name": "bash", "arguments": '{"command": "ls"}'}
+    done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
+    items = [call, done]
+
+    async def provider(request):
+        events = [
+            {"type": "response.output_item.done", "output_index": 0, "item": items.pop(0)},
+            {"type": "response.completed", "response": {"status": "completed", "output": []}},
+        ]
+        stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+        return web.Response(text=stream, content_type="text/event-stream")
+
+    async with Listener(provider, 2**20) as server:
+        agent = Agent(rig, "responses", None, provider={"base_url": f"http://127.0.0.1:{server.port}/v1"})
+        await agent.play("The task")
+    assert [entry["role"] for entry in agent.history] == ["user", "assistant", "tool", "assistant"]
+    assert agent.history[-1]["text"] == "Done."

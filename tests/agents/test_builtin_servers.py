@@ -168,3 +168,11 @@ def test_any_arguments_are_read_in_each_shape_and_any_name_can_go_back(arguments
         assert read_arguments(shape) == arguments
     assert isinstance(read_arguments(noise), dict | None)
     assert read_name(noise).isascii() and read_name(noise).replace("-", "a").replace("_", "a").isalnum()
+
+
+async def test_a_reply_that_announces_a_call_and_has_none_is_asked_for_again(play):
+    agent, accepted = await play(
+        [{"content": "I will look.", "finish_reason": "tool_calls"}, calling(), DONE]
+    )
+    assert accepted[0] == accepted[1]
+    assert [entry["role"] for entry in agent.history] == ["user", "assistant", "tool", "assistant"]

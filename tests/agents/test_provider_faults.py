@@ -16,6 +16,14 @@ GEMINI_AGENT = """\
     if "".join(part["text"] for part in parts) == "SOLVED":
         open("done", "w")
 """
+ASKS_TWICE_AND_NEVER_AGAIN = """\
+    #!/usr/bin/env python3
+    import json, os, urllib.request
+    os.mkdir("asked")
+    for words in ("Go", "Go on"):
+        body = json.dumps({"messages": [{"role": "user", "content": words}]}).encode()
+        urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+"""
 LIMITS = {"max_turns": 4, "max_tokens": 480, "max_cost_usd": 100, "timeout_s": 120, "max_continuations": 0}
 
 
@@ -37,7 +45,8 @@ def faulty(tmp_path):
 @pytest.mark.parametrize("protocol", ["chat", "responses", "messages", "gemini"])
 def test_a_solving_model_passes_within_its_limits(harness, faulty, tmp_path, protocol, seeds):
     turns = [{"text": "SOLVED"}] if protocol == "gemini" else [{"shell": "touch done"}]
-    models = [faulty.model(f"m{seed}", random_faults(f"{protocol}{seed}", 2), turns=turns) for seed in seeds]
+    faults = {seed: random_faults(f"{protocol}{seed}", 2, longest_refusal=7) for seed in seeds}
+    models = [faulty.model(f"m{seed}", faults[seed], turns=turns) for seed in seeds]
     write_files(tmp_path, {"agent.py": GEMINI_AGENT})
     agent = ["agent=script", "agent.script=agent.py"] if protocol == "gemini" else ["agent=builtin"]
     provider = {
@@ -55,8 +64,40 @@ def test_a_solving_model_passes_within_its_limits(harness, faulty, tmp_path, pro
     rows = sweep.outcomes
     assert [row for row in rows if row["status"] not in ("passed", "error")] == []
     assert sum(row["status"] == "passed" for row in rows) >= 0.8 * len(seeds), [row["error"] for row in rows]
-    assert all(row["turns"] <= 4 and row["budget_tokens"] <= 480 and not row["refusals"] for row in rows)
-    assert sum(row["retries"] for row in rows) == len(sweep.events("faulted")) > 0
+    assert all(row["turns"] <= 4 and row["budget_tokens"] <= 480 for row in rows)
+    unseen = [fault for fault in sweep.events("faulted") if not fault["passed_on"]]
+    assert sum(row["retries"] for row in rows) == len(unseen) > 0
+
+
+@pytest.mark.parametrize("kind", ["empty", "refusal"])
+@pytest.mark.parametrize(("burst", "result"), [(7, ("passed", 1)), (500, ("error", None))])
+def test_a_burst_at_the_first_call_is_never_a_zero(harness, faulty, tmp_path, kind, burst, result):
+    model = faulty.model("m", [Fault(kind, 400)] * burst, turns=[{"shell": "touch done"}])
+    settings = [f"providers.local.base_url={faulty.base_url}", "providers.local.patience_s=1"]
+    task = write_task(tmp_path / "task")
+    row = harness("run", f"tasks={task}", f"model={model}", *settings, "limits.max_continuations=0").outcome
+    assert (row["status"], row["score"]) == result
+
+
+def test_nor_is_one_at_the_first_call_after_a_resume(harness, faulty, tmp_path):
+    model = faulty.model("m", [None, *[Fault("empty")] * 500], turns=[{"text": "Not yet."}])
+    settings = [f"providers.local.base_url={faulty.base_url}", "providers.local.patience_s=1"]
+    task = write_task(tmp_path / "task")
+    sweep = harness("run", f"tasks={task}", f"model={model}", *settings, "limits.max_continuations=0")
+    status, error, score = harness("resume", sweep.path, "limits.max_continuations=1").result
+    assert (status, score) == ("error", None) and "no earlier one" in error
+
+
+def test_an_agent_that_stays_silent_after_being_parked_is_not_scored(harness, faulty, tmp_path):
+    faults = [None, Fault("throttle", 429, retry_after_s=1.5, spares_control=False)]
+    model = faulty.model("m", faults, turns=[{"text": "Hm."}])
+    write_files(tmp_path, {"agent.py": ASKS_TWICE_AND_NEVER_AGAIN})
+    status, error, score = harness(
+        *("run", f"tasks={write_task(tmp_path / 'task')}", "agent=script", "agent.script=agent.py"),
+        *(f"model={model}", f"providers.local.base_url={faulty.base_url}", "providers.local.patience_s=1"),
+        "limits.max_continuations=0",
+    ).result
+    assert (status, score) == ("error", None) and "never called its model again" in error
 
 
 def test_faults_are_counted_and_their_words_are_kept(harness, faulty, tmp_path):

@@ -40,7 +40,7 @@ class Fault:
     spares_control: bool = True
 
 
-def random_faults(seed, turns):
+def random_faults(seed, turns, longest_refusal=2):
     """For each turn a few bursts of faults, and then None for the good reply."""
     dice, faults = random.Random(seed), []
     for _ in range(turns):
@@ -57,7 +57,8 @@ def random_faults(seed, turns):
                 dice.choice([0.01, 0.4]) if kind == "throttle" else None,
                 spares_control=kind in REFUSALS + SILENCES or dice.random() < 0.7,
             )
-            longest = 2 if kind in REFUSALS or kind == "throttle" else 3 if kind in SILENCES else 12
+            usual = 2 if kind in ("throttle", "filtered") else 3 if kind in SILENCES else 12
+            longest = longest_refusal if kind in REFUSALS and kind != "filtered" else usual
             faults += [fault] * dice.randint(1, longest)
         faults.append(None)
     return faults

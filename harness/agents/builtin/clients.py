@@ -115,17 +115,20 @@ class Client:
             ]
         if not self._model.name.startswith(("gpt-3", "gpt-4")):  # these have no reasoning, and refuse this
             body["include"] = ["reasoning.encrypted_content"]
-        reply = None
+        reply, streamed = None, []
         async with await client.responses.create(
             model=self._model.name, stream=True, extra_body=body
         ) as events:
             async for event in events:
                 if event.type == "response.completed" or event.type == "response.incomplete":
                     reply = event.response
+                elif event.type == "response.output_item.done":
+                    streamed.append(event.item)
                 elif event.type == "response.failed":  # how this format reports an overflow
                     raise ProviderError(400, event.response.to_json(warnings=False))
         if reply is None:
             raise Broken
+        reply.output = reply.output or streamed  # Some servers do not repeat it in their last event.
         calls: list[ToolCall] = []
         native: list[Json] = [item.to_dict(exclude_none=True, warnings=False) for item in reply.output]
         while native and native[-1]["type"] == "reasoning":  # refused without the item that it led to

@@ -21,6 +21,7 @@ _CLOSING_S = 0.5
 # Pings, comments and empty deltas show that a connection lives, but not that a model does.
 _MODELS_WORDS = re.compile(rb'"(content|text|thinking|reasoning\w*|partial_json|arguments|delta)":\s*"[^"]')
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+_ANNOUNCE_A_CALL = ("tool_calls", "tool_use")
 _DONE = re.compile(rb"^data:\s*\[DONE\]", re.MULTILINE)
 _DATA = re.compile(rb"^data:\s*[{\[]", re.MULTILINE)
 
@@ -103,6 +104,8 @@ class Attempt:
             raise ProviderError(NO_ANSWER, f"its reply ended with '{reply.finish_reason}'")
         if not (reply.message.text.strip() or reply.message.tool_calls):
             raise Unhelpful("its reply has neither text nor a tool call", empty=True)
+        if reply.finish_reason in _ANNOUNCE_A_CALL and not reply.message.tool_calls:
+            raise Unhelpful(f"its reply ended with '{reply.finish_reason}', but has no tool call", empty=True)
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> bytes:
