@@ -5,6 +5,7 @@ stages. It draws all its randomness from `rng`. `reference` answers requests, fo
 before they choose: to drop a program that strays into undefined behaviour, say. It may also define:
 
     PICTURES = {"screen": 160}      fields that are pictures, and their widths
+    WEIGHTS = {"games": 3}          stages that count more than the others, which count 1
     EXAMPLES_PER_STAGE = 6          how many tests of each stage lend their first case to the worked cases
 """
 

@@ -46,8 +46,8 @@ def answered(checks: list[Check], reference: Reference) -> list[CaseGroup]:
 
 
 def write_cases(path: Path, checks: list[Check], reference: Reference) -> None:
-    tests = answered(checks, reference)
-    data = format_case_file(CaseFile(tests, getattr(generate, "PICTURES", {}))).encode()
+    pictures, weights = getattr(generate, "PICTURES", {}), getattr(generate, "WEIGHTS", {})
+    data = format_case_file(CaseFile(answered(checks, reference), pictures, weights=weights)).encode()
     path.write_bytes(gzip.compress(data, compresslevel=3, mtime=0) if path.suffix == ".gz" else data)
 
 
