@@ -249,7 +249,7 @@ class Session:
             self._spans.append(call.span)
             attempt = await call.run()
             self._blame.note_reply(attempt)
-            self.doubt = attempt.error and self._blame.doubt_about(attempt.error)
+            self.doubt = self._blame.doubt_about(attempt.error) if attempt.error else None
             prompt = self._meter.charge(attempt, call.backoff_s)
             if (tokens := attempt.reply.tokens()) and self._meter.sizes.seems_cut(prompt, tokens.prompt):
                 await self._check_for_truncation(prompt, tokens.prompt)
