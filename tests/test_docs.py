@@ -13,6 +13,7 @@ from support import REPOSITORY
 from harness.cli.main import build_parser
 from harness.config.compose import compose_jobs
 from harness.config.settings import Job
+from harness.records.tables import columns
 from harness.schema import parse
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
@@ -25,11 +26,15 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
-def test_sh_blocks_run_in_order_from_an_empty_folder(page, tmp_path):
+def test_sh_blocks_run_from_an_empty_folder_and_print_what_the_page_shows(page, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = "".join(blocks(page, "sh"))
     done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+    printed = (done.stdout + done.stderr).splitlines()
+    assert [
+        line for text in blocks(page, "output") for line in text.splitlines() if line not in printed
+    ] == []
 
 
 def test_commands_that_need_a_key_or_a_cluster_have_valid_settings():
@@ -59,3 +64,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
+
+
+def test_every_column_is_described():
+    page = (REPOSITORY / "docs/tables.md").read_text()
+    sections = dict(re.findall(r"^## (\w+)\.parquet\n(.*?)(?=^## |\Z)", page, re.DOTALL | re.MULTILINE))
+    for table, section in sections.items():
+        names = getattr(columns, table.upper()).names
+        assert [name for name in names if f"`{name}`" not in section] == [], table
+    assert len(sections) == 5
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []

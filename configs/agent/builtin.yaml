@@ -1,4 +1,4 @@
-# A small shell agent that is the same for every model. See docs/models.md.
+# A small shell agent that is the same for every model. See docs/builtin-agent.md.
 name: builtin
 version: "1"
 builtin:

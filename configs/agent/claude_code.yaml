@@ -1,4 +1,4 @@
-# Anthropic's Claude Code. docs/agents.md explains the keys.
+# Anthropic's Claude Code. docs/adding-agents.md explains the keys.
 name: claude_code
 version: "2.1.358"
 kind: cli

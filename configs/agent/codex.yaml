@@ -1,4 +1,4 @@
-# OpenAI's Codex CLI. docs/agents.md explains the keys.
+# OpenAI's Codex CLI. docs/adding-agents.md explains the keys.
 name: codex
 version: "0.177.4"
 kind: cli

@@ -1,4 +1,4 @@
-# Google's Gemini CLI. docs/agents.md explains the keys.
+# Google's Gemini CLI. docs/adding-agents.md explains the keys.
 name: gemini_cli
 version: "0.72.0"
 kind: cli

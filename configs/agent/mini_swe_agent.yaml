@@ -1,4 +1,4 @@
-# mini-swe-agent, with its own default prompts. docs/agents.md explains the keys.
+# mini-swe-agent, with its own default prompts. docs/adding-agents.md explains the keys.
 name: mini_swe_agent
 version: "2.4.6"
 kind: cli

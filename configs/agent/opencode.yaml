@@ -1,4 +1,4 @@
-# opencode. docs/agents.md explains the keys.
+# opencode. docs/adding-agents.md explains the keys.
 name: opencode
 version: "1.19.5"
 kind: cli

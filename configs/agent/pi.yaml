@@ -1,4 +1,4 @@
-# The pi coding agent. docs/agents.md explains the keys.
+# The pi coding agent. docs/adding-agents.md explains the keys.
 name: pi
 version: "1.11.0"
 kind: cli

@@ -1,4 +1,4 @@
-# Prime Intellect's Prime Agent, with its own defaults and without its own gate loop. docs/agents.md explains the keys.
+# Prime Intellect's Prime Agent, with its own defaults and without its own gate loop. docs/adding-agents.md explains the keys.
 name: prime_agent
 version: "0.8.0"
 kind: cli

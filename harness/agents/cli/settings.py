@@ -1,4 +1,4 @@
-"""The `cli` section of an agent's file. docs/agents.md says what each key means."""
+"""The `cli` section of an agent's file. docs/adding-agents.md says what each key means."""
 
 from pathlib import PurePosixPath
 from typing import Any, Self
