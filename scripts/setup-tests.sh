@@ -4,10 +4,16 @@ source "$(dirname "$0")/common.sh"
 
 missing=()
 # Some outside emulators are built from source, the report is tested in a browser and linted with a tool
-# from npm, and Podman is tested as an engine.
-for program in git g++ chromium npm podman; do
+# from npm, Podman is tested as an engine, and so is one behind SSH or TLS.
+for program in git g++ chromium npm podman openssl; do
     command -v "$program" >/dev/null || missing+=("$program")
 done
+if command -v apt-get >/dev/null && ! PATH=$PATH:/usr/sbin command -v sshd >/dev/null; then
+    echo "The tests start an sshd of their own. /etc/ssh/sshd_not_to_be_run keeps the system's from starting."
+    as_root mkdir -p /etc/ssh
+    as_root touch /etc/ssh/sshd_not_to_be_run
+    missing+=(openssh-server)
+fi
 if ! .venv/bin/python -c 'import os, sysconfig; os.stat(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null; then
     missing+=(python3-dev)
 fi

@@ -13,7 +13,12 @@ make_venv() {
 }
 
 engine_answers() {
-    .venv/bin/python -c 'import docker; docker.from_env(timeout=10).ping()' 2>/dev/null
+    .venv/bin/python 2>/dev/null <<'END'
+from contextlib import closing
+from harness.sandbox.docker.connection.client import Client
+with closing(Client(timeout_s=10, connections=1)) as client:
+    client.greet()
+END
 }
 
 start_engine() {

@@ -9,7 +9,7 @@ from typing import Literal
 from harness.errors import BadInput, InfrastructureError
 from harness.locations import BUNDLED
 from harness.sandbox.container import Blueprint, started
-from harness.sandbox.docker.base_image import BASE_IMAGE
+from harness.sandbox.docker.base_image import base_image_for
 from harness.sandbox.docker.engine import Engine, connect
 from harness.sandbox.docker.images import inspect
 from harness.sandbox.docker.registry import has_image
@@ -44,6 +44,12 @@ def _engine(engine: Engine) -> Iterator[Finding]:
     info = engine.info
     size = f"{engine.cpus} cores, {engine.memory_mb / 1024:.0f} GB"
     yield "ok", f"engine {info['ServerVersion']} answers: {size}"
+    if engine.platform:
+        yield (
+            "note",
+            f"DOCKER_DEFAULT_PLATFORM has tasks run as {engine.platform}, which is not the engine's own. "
+            "Emulation is slower, so time limits are harder to meet.",
+        )
     if engine.api_version < OLDEST_API:
         yield "PROBLEM", "the engine is too old. Upgrade to Docker 20.10 or newer."
     if info["OSType"] != "linux":
@@ -62,10 +68,11 @@ def _engine(engine: Engine) -> Iterator[Finding]:
 
 
 async def _container(engine: Engine) -> Finding:
-    if not await has_image(engine, BASE_IMAGE):
-        return "note", f"the image {BASE_IMAGE} is made on first use. `harness setup` makes it now."
+    base = base_image_for(engine.platform)
+    if not await has_image(engine, base):
+        return "note", f"the image {base} is made on first use. `harness setup` makes it now."
     try:
-        async with started(engine, Blueprint(await inspect(engine, BASE_IMAGE), "/workspace")) as container:
+        async with started(engine, Blueprint(await inspect(engine, base), "/workspace")) as container:
             result = await container.run("python3 --version && git --version && make --version", timeout_s=60)
     except InfrastructureError as error:
         return (
@@ -73,8 +80,8 @@ async def _container(engine: Engine) -> Finding:
             f"a container does not start: {error}. Try `harness clean --all`, then `harness setup`.",
         )
     if result.exit_code != 0:
-        return "PROBLEM", f"the image {BASE_IMAGE} is incomplete. Remove it, then run `harness setup`."
-    return "ok", f"a container of {BASE_IMAGE} starts and runs commands"
+        return "PROBLEM", f"the image {base} is incomplete. Remove it, then run `harness setup`."
+    return "ok", f"a container of {base} starts and runs commands"
 
 
 def _disk(purpose: str, path: Path, fix: str) -> Finding:

@@ -140,7 +140,7 @@ async def open_up(container: Container, folders: list[str], *, emptied: bool = F
 async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, sweep: str) -> Environment:
     await ensure_base_image(engine, build)  # The toolkit is made from it, and knows no settings.
     service = task.services.get(MAIN, Service())
-    image = (await ensure_image(engine, task.image, build)).for_service(service)
+    image = (await ensure_image(engine, task.image, build, task.key)).for_service(service)
     blueprint = Blueprint(
         image=image,
         workdir=task.workdir or image.workdir,

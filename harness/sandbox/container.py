@@ -122,7 +122,8 @@ class Container:
 
     async def create(self) -> None:
         config = _config(self.blueprint, await ensure_toolkit(self.engine), self.engine.owner.labels)
-        self.id = (await self.engine.call(self.engine.api.create_container_from_config, config))["Id"]
+        create = self.engine.api.create_container_from_config
+        self.id = (await self.engine.call(create, config, platform=self.engine.platform))["Id"]
         for name, aliases in list(self.blueprint.networks.items())[1:]:  # It is created with the first.
             await self.engine.call(
                 self.engine.api.connect_container_to_network, self.id, name, aliases=aliases

@@ -107,7 +107,7 @@ class Link:
             try:
                 del batch[: self._socket.send(bytes(batch[:CHUNK]))]
             except WOULD_BLOCK:
-                await asyncio.sleep(0.001)  # An SSH channel cannot say when it is writable.
+                await asyncio.sleep(0.001)
             except OSError:
                 self.close()
         if self.lost:

@@ -81,8 +81,8 @@ def _send_input(connection: Any) -> None:
     with suppress(OSError):
         while data := os.read(STDIN_FD, 1 << 16):
             connection.sendall(data)
-    with suppress(OSError, AttributeError):  # A connection through SSH cannot be half closed.
-        connection.shutdown(socket.SHUT_WR)
+    with suppress(OSError):  # A TLS socket's own method would also stop decrypting what is still to come.
+        socket.socket.shutdown(connection, socket.SHUT_WR)
 
 
 def _show_output(stream: Any, is_terminal: bool) -> None:

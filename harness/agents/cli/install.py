@@ -24,7 +24,7 @@ from harness.tasks.task import Resources
 
 RUNTIME, INSTALL, FROM = f"{AGENT_FOLDER}/runtime", f"{AGENT_FOLDER}/install", "/incoming"
 NOT_COPIED = frozenset({".git", "node_modules"})  # The second may have been installed for another system.
-ARCHITECTURES = {"x86_64": "x64", "amd64": "x64", "aarch64": "arm64"}  # as npm names them
+ARCHITECTURES = {"amd64": "x64"}  # where npm's name is not Docker's
 NPM = {
     "npm_config_ignore_scripts": "true",
     "npm_config_omit_lockfile_registry_resolved": "true",  # Such an address can hold a password.
@@ -71,10 +71,9 @@ def read_source(folder: Path) -> Tree:
 
 
 def install_values(engine: Engine, agent: AgentSettings) -> Values:
-    machine = engine.info["Architecture"]
     return {
         "VERSION": agent.version,
-        "ARCH": ARCHITECTURES.get(machine, machine),
+        "ARCH": ARCHITECTURES.get(engine.architecture, engine.architecture),
         "RUNTIME": RUNTIME,
         "INSTALL": INSTALL,
         "FROM": FROM if agent.source else None,
@@ -101,6 +100,7 @@ async def ensure_installed(engine: Engine, agent: AgentSettings, build: BuildSet
 
 async def _ensure(engine: Engine, step: _Step, build: BuildSettings) -> dict[str, str]:
     name = f"harness-agent-{digest(step.script, step.values, step.mounts, fingerprint(step.incoming))}"
+    name += f"-{engine.architecture}" if engine.platform else ""
     await engine.once(name, lambda: volumes.ensure(engine, name, lambda _: _fill(engine, name, step, build)))
     return {name: f"{step.folder}:ro"}
 

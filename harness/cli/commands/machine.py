@@ -30,7 +30,7 @@ def _setup(_: argparse.Namespace) -> int:
 
     async def setup() -> None:
         async with connect() as engine:
-            await ensure_base_image(engine)
+            await ensure_base_image(engine, platform=engine.platform)
             await ensure_toolkit(engine)
 
     asyncio.run(setup())

@@ -27,20 +27,33 @@ SETTINGS = [
 log = logging.getLogger(__name__)
 
 
-async def ensure_base_image(engine: Engine, settings: BuildSettings | None = None) -> str:
-    await engine.once(BASE_IMAGE, lambda: _ensure(engine, settings or BuildSettings()))
-    return BASE_IMAGE
+async def ensure_base_image(
+    engine: Engine, settings: BuildSettings | None = None, platform: str | None = None
+) -> str:
+    """Returns its name. Each platform but the engine's own has a tag."""
+    name = base_image_for(platform)
+    await engine.once(name, lambda: _ensure(engine, settings or BuildSettings(), platform))
+    return name
 
 
-async def _ensure(engine: Engine, settings: BuildSettings) -> None:
+def base_image_for(platform: str | None) -> str:
+    return f"{BASE_IMAGE}:{platform.replace('/', '-')}" if platform else BASE_IMAGE
+
+
+async def _ensure(engine: Engine, settings: BuildSettings, foreign: str | None) -> None:
+    name = base_image_for(foreign)
+    # Where two platforms are in use, the parent's name may stand for the image of the other.
+    platform = foreign or (engine.platform and engine.api.own_platform)
     async with exclusively(BASE_IMAGE):
-        if await has_image(engine, BASE_IMAGE):
+        if await has_image(engine, name):
             return
-        log.info("Making the base image %s. This happens once.", BASE_IMAGE)
+        log.info("Making the base image %s. This happens once.", name)
         parent = f"debian:{RELEASE}-slim"
         try:
-            await pull(engine, settings.image_for(parent))
+            await pull(engine, settings.image_for(parent), platform)
         except EngineRefused as refusal:
+            if foreign:
+                raise
             await _bootstrap(engine, refusal)
             return
         install = f"apt-get install -y --no-install-recommends {' '.join(PACKAGES)}"
@@ -54,7 +67,7 @@ async def _ensure(engine: Engine, settings: BuildSettings) -> None:
         # Any builder makes the same of this, and the classic one never needs `docker buildx`.
         context = whole_context(recipe, {})
         await build_if_missing(
-            engine, BASE_IMAGE, recipe, context, name=BASE_IMAGE, network=network, buildkit=False
+            engine, name, recipe, context, name=name, platform=platform, network=network, buildkit=False
         )
 
 

@@ -59,7 +59,8 @@ async def build_if_missing(
     recipe: Recipe,
     context: Tree,
     *,
-    name: object,
+    name: str,
+    platform: str | None,
     network: str | None,
     timeout_s: float | None = None,
     buildkit: bool = True,
@@ -68,11 +69,12 @@ async def build_if_missing(
         if await registry.has_image(engine, tag):
             return
         for image in recipe.images:  # BuildKit can log in to a registry only through Docker's own client.
-            await engine.once(
-                ("pull", image), partial(registry.pull, engine, image, recipe.platforms.get(image))
-            )
+            wanted = recipe.platforms.get(image, platform)
+            await engine.once(("pull", image, wanted), partial(registry.pull, engine, image, wanted))
         log.info("Building %s", name)
         with tempfile.TemporaryFile() as archive:
             await asyncio.to_thread(write_tar, context, archive)
-            options = registry.BuildOptions(DOCKERFILE, network, recipe.arguments, recipe.target, buildkit)
+            options = registry.BuildOptions(
+                DOCKERFILE, network, recipe.arguments, recipe.target, buildkit, platform
+            )
             await registry.build(engine, tag, archive, options, timeout_s)

@@ -2,16 +2,16 @@
 
 import asyncio
 import os
+import re
 import threading
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from datetime import datetime
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
-import docker
 import docker.errors
 import requests
 import tenacity
@@ -20,6 +20,7 @@ from harness.errors import BadInput, InfrastructureError
 from harness.once import Once
 from harness.records.events import ImagePin
 from harness.sandbox.docker import leftovers
+from harness.sandbox.docker.connection.client import Client
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -29,6 +30,7 @@ CALL_TIMEOUT_S = 600  # Committing or removing a large container is one silent c
 RESTART_PATIENCE_S = 90
 TRIES_AFTER_A_FAULT = 3
 LARGE_RESULTS_KEPT = 32
+ARCHITECTURE_ALIASES = {"x86_64": "amd64", "aarch64": "arm64", "i386": "386"}
 
 
 class EngineRefused(InfrastructureError):
@@ -36,8 +38,10 @@ class EngineRefused(InfrastructureError):
 
 
 class Engine:
-    def __init__(self, api: docker.APIClient, info: dict[str, Any], owner: leftovers.Owner) -> None:
-        self.api, self.info, self.owner = api, info, owner
+    def __init__(self, api: Client, info: dict[str, Any]) -> None:
+        self.api, self.info = api, info
+        self.platform = _foreign_platform(api.own_platform)  # of tasks' images. None: the engine's own
+        self.owner = leftovers.Owner(api)
         self.once = Once()
         self.lately = Once(at_most=LARGE_RESULTS_KEPT)  # for what is too large to keep for every task
         self.pins: dict[str, ImagePin] = {}  # of the sweep that it serves, by name or by a build's content
@@ -57,6 +61,11 @@ class Engine:
     @property
     def memory_mb(self) -> int:
         return int(self.info["MemTotal"]) >> 20
+
+    @property
+    def architecture(self) -> str:
+        """Of tasks' images, as Docker names it."""
+        return architecture_of(self.platform or self.api.own_platform)
 
     @property
     def api_version(self) -> tuple[int, ...]:
@@ -92,17 +101,7 @@ class Engine:
 
     async def call_detached(self, function: Callable[[], Result]) -> Result:
         """For a pull or a build, which can be silent for minutes: Ctrl-C must not have to wait for it."""
-        future: Future[Result] = Future()
-        future.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                future.set_result(function())
-            except Exception as error:
-                future.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
-        return await self._outcome(future)
+        return await self._outcome(_detached(function))
 
     async def _outcome(self, future: Future[Result]) -> Result:
         try:
@@ -130,36 +129,43 @@ class Engine:
         # A cancelled call still runs in its thread, and may yet create a container.
         await asyncio.to_thread(self._threads.shutdown, cancel_futures=True)
         await asyncio.to_thread(self.owner.leave, self.api)
-        self.api.close()
 
 
 @asynccontextmanager
 async def connect() -> AsyncIterator[Engine]:
     """Clears up after dead processes on the way in, and after this one on the way out."""
-    try:
-        client = docker.from_env(timeout=CALL_TIMEOUT_S, max_pool_size=4 * THREADS, use_ssh_client=True)
-        info = client.api.info()
-    except (docker.errors.DockerException, requests.RequestException) as error:
-        raise BadInput(_no_engine(error)) from None
-    _speed_up(client.api)
-    engine = Engine(client.api, info, leftovers.Owner(client.api))
-    try:
-        engine.cleared = await engine.call(leftovers.clear, client.api)
-        yield engine
-    finally:
-        await asyncio.shield(engine.close())
+    with closing(Client(CALL_TIMEOUT_S, connections=4 * THREADS)) as api:
+        info = await asyncio.wrap_future(_detached(api.greet))
+        engine = Engine(api, info)
+        try:
+            engine.cleared = await engine.call(leftovers.clear, api)
+            yield engine
+        finally:
+            await asyncio.shield(engine.close())
 
 
-def _speed_up(api: docker.APIClient) -> None:
-    api.trust_env = False  # Looking up proxies and .netrc costs as much as the call itself.
-    adapter: Any = api.get_adapter(api.base_url)
-    if hasattr(adapter, "socket_path"):  # It keeps a pool per URL, so every call would connect anew.
-        pool = adapter.get_connection(api.base_url)
-        adapter.get_connection = lambda *_: pool
+def architecture_of(platform: str) -> str:
+    name = platform.lower().removeprefix("linux/").partition("/")[0]
+    return ARCHITECTURE_ALIASES.get(name, name)
 
 
-def _no_engine(error: Exception) -> str:
-    place = os.environ.get("DOCKER_HOST") or "its usual socket"
-    if "Permission denied" in str(error):
-        return f"no permission to use the Docker engine at {place}. Join the `docker` group and log in again."
-    return f"no Docker engine answers at {place}. Start one, or point DOCKER_HOST at one. ({error})"
+def _foreign_platform(own: str) -> str | None:
+    chosen = os.environ.get("DOCKER_DEFAULT_PLATFORM", "").lower()
+    if chosen and not re.fullmatch(r"linux/\w+(/[\w.]+)?", chosen):
+        raise BadInput(f"DOCKER_DEFAULT_PLATFORM={chosen}: write a Linux platform, such as linux/amd64")
+    return chosen if chosen and architecture_of(chosen) != architecture_of(own) else None
+
+
+def _detached(function: Callable[[], Result]) -> Future[Result]:
+    """In a thread that nothing waits for."""
+    future: Future[Result] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return future

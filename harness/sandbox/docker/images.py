@@ -9,7 +9,7 @@ from typing import Any
 
 from harness.errors import InfrastructureError
 from harness.records.events import ImagePin
-from harness.sandbox.docker.base_image import BASE_IMAGE, ensure_base_image
+from harness.sandbox.docker.base_image import BASE_IMAGE, base_image_for, ensure_base_image
 from harness.sandbox.docker.builds import build_if_missing, recipe_for, whole_context
 from harness.sandbox.docker.engine import Engine
 from harness.sandbox.docker.registry import has_image, own_build_network, pull
@@ -44,12 +44,16 @@ class Image:
         return replace(self, **changes, has_volumes=self.has_volumes or bool(service.wiring.tmpfs))
 
 
-async def ensure_image(engine: Engine, source: str | Dockerfile | None, settings: BuildSettings) -> Image:
+async def ensure_image(
+    engine: Engine, source: str | Dockerfile | None, settings: BuildSettings, purpose: str = "a task"
+) -> Image:
+    """If it has to be built, the log says that it is for `purpose`."""
+
     async def ensure() -> Image:
         if isinstance(source, Dockerfile):
-            return await _built(engine, source, settings)
+            return await _built(engine, source, settings, purpose)
         if (name := settings.image_for(source) if source else BASE_IMAGE) == BASE_IMAGE:
-            return await _pinned(engine, name, lambda: ensure_base_image(engine, settings))
+            return await _pinned(engine, name, lambda: ensure_base_image(engine, settings, engine.platform))
         return await _pinned(engine, name, lambda: _pull_again(engine, name))
 
     return await engine.once(("image", repr(source)), ensure)
@@ -57,7 +61,8 @@ async def ensure_image(engine: Engine, source: str | Dockerfile | None, settings
 
 async def pin_if_present(engine: Engine, name: str, settings: BuildSettings) -> None:
     """So that a tag which moves before its first use changes nothing."""
-    if await has_image(engine, settings.image_for(name)) and settings.image_for(name) not in engine.pins:
+    wanted = settings.image_for(name)
+    if await has_image(engine, wanted, engine.platform) and wanted not in engine.pins:
         await ensure_image(engine, name, settings)
 
 
@@ -75,7 +80,7 @@ async def _pinned(engine: Engine, key: str, make: Callable[[], Awaitable[str]]) 
 
 async def _pull_again(engine: Engine, name: str) -> str:
     pin = engine.pins.get(name)
-    await pull(engine, wanted := (pin and pin.reference) or name)
+    await pull(engine, wanted := (pin and pin.reference) or name, engine.platform)
     if pin and not pin.reference and (await inspect(engine, name)).id != pin.id:
         raise InfrastructureError(
             f"{name} is no longer the image that this sweep began with ({pin.id[:19]}). "
@@ -111,7 +116,11 @@ def _health(declared: dict[str, Any]) -> HealthCheck | None:
     return HealthCheck.as_in_docker(test, interval_s, timeout_s, start_s, retries)
 
 
-async def _built(engine: Engine, source: Dockerfile, settings: BuildSettings) -> Image:
+async def _built(engine: Engine, source: Dockerfile, settings: BuildSettings, purpose: str) -> Image:
+    base_name = base_image_for(engine.platform)
+    if engine.platform:
+        ours = dict.fromkeys([BASE_IMAGE, f"{BASE_IMAGE}:latest"], base_name)
+        settings = settings.model_copy(update={"base_images": ours | settings.base_images})
     recipe = recipe_for(engine, source.text(), settings, arguments=source.arguments, target=source.target)
     context = await asyncio.to_thread(
         lambda: whole_context(recipe, source.files_to_build_from(), source.path.name)
@@ -119,12 +128,20 @@ async def _built(engine: Engine, source: Dockerfile, settings: BuildSettings) ->
     content = digest(fingerprint(context), source.arguments, source.target)
 
     async def build() -> str:
-        on_base = any(name.removesuffix(":latest") == BASE_IMAGE for name in recipe.images)
-        base = (await inspect(engine, await ensure_base_image(engine, settings))).id if on_base else None
+        base = engine.platform
+        if any(name.removesuffix(":latest") == base_name for name in recipe.images):
+            base = (await inspect(engine, await ensure_base_image(engine, settings, engine.platform))).id
         tag = f"harness-task:{digest(content, base)}"
         network = settings.network or (own_build_network(engine) if source.is_bundled else None)
         await build_if_missing(
-            engine, tag, recipe, context, name=source.path, network=network, timeout_s=source.timeout_s
+            engine,
+            tag,
+            recipe,
+            context,
+            name=f"an image for {purpose}",
+            platform=engine.platform,
+            network=network,
+            timeout_s=source.timeout_s,
         )
         return tag
 

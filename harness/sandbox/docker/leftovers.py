@@ -10,11 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import docker
 import docker.errors
 import requests
 
 from harness.locations import cache, try_lock
+from harness.sandbox.docker.connection.client import Client
 from harness.schema import digest
 
 OWNER_LABEL = "harness.owner"
@@ -24,7 +24,7 @@ CACHE_LABEL = "harness.cache"  # task images, agent installs and the toolkit, wh
 
 
 class Owner:
-    def __init__(self, api: docker.APIClient) -> None:
+    def __init__(self, api: Client) -> None:
         self.labels = {OWNER_LABEL: uuid.uuid4().hex}
         self._path = _owners(api) / self.labels[OWNER_LABEL]
         draft = self._path.with_suffix(".draft")  # Locked before it is seen, or it would look dead.
@@ -32,12 +32,12 @@ class Owner:
         try_lock(self._lock)
         draft.rename(self._path)
 
-    def leave(self, api: docker.APIClient) -> None:
+    def leave(self, api: Client) -> None:
         with self._lock, suppress(requests.RequestException):  # If this fails, the next command does it.
             _remove_belongings(api, self._path)
 
 
-def clear(api: docker.APIClient) -> int:
+def clear(api: Client) -> int:
     """Removes what dead processes left, and counts it."""
     removed = 0
     for path in _owners(api).iterdir():
@@ -47,7 +47,7 @@ def clear(api: docker.APIClient) -> int:
     return removed
 
 
-def clear_caches(api: docker.APIClient) -> int:
+def clear_caches(api: Client) -> int:
     """The engine itself refuses to remove what a container is using."""
     filters: dict[str, Any] = {"label": CACHE_LABEL}
     newest_first = sorted(api.images(filters=filters), key=lambda image: -image["Created"])
@@ -58,17 +58,15 @@ def clear_caches(api: docker.APIClient) -> int:
     return _remove_each(api.remove_image, ours) + _remove_each(api.remove_volume, volumes)
 
 
-def others_are_live(api: docker.APIClient, me: Owner) -> bool:
+def others_are_live(api: Client, me: Owner) -> bool:
     return any(path.name != me.labels[OWNER_LABEL] and not path.suffix for path in _owners(api).iterdir())
 
 
-def _owners(api: docker.APIClient) -> Path:
-    adapter = api.get_adapter(api.base_url)
-    address = getattr(adapter, "socket_path", None) or getattr(adapter, "ssh_host", None) or api.base_url
-    return cache(f"owners/{digest(address)}")
+def _owners(api: Client) -> Path:
+    return cache(f"owners/{digest(api.address)}")
 
 
-def _remove_belongings(api: docker.APIClient, owner: Path) -> int:
+def _remove_belongings(api: Client, owner: Path) -> int:
     filters: dict[str, Any] = {"label": f"{OWNER_LABEL}={owner.name}"}
     containers = [container["Id"] for container in api.containers(all=True, filters=filters)]
     removed = _remove_each(lambda name: api.remove_container(name, v=True, force=True), containers)

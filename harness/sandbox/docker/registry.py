@@ -13,7 +13,7 @@ import docker.errors
 
 from harness.errors import InfrastructureError
 from harness.sandbox.docker.build_log import BuildLog
-from harness.sandbox.docker.engine import Engine, EngineRefused
+from harness.sandbox.docker.engine import Engine, EngineRefused, architecture_of
 from harness.sandbox.docker.leftovers import CACHE_LABEL
 
 LOG_TAIL_CHARS = 3000
@@ -21,7 +21,7 @@ RECAP = re.compile(r"^------\n > .*?^------\n", re.MULTILINE | re.DOTALL)  # bui
 PULL_PAUSES_S = (1, 2, 4, 8)
 LASTING = re.compile(
     r"not found|denied|unauthorized|(manifest|name) unknown|no matching manifest|invalid reference|x509"
-    r"|no basic auth|no space left",
+    r"|no match for platform|no basic auth|no space left",
     re.IGNORECASE,
 )
 
@@ -34,21 +34,23 @@ class BuildOptions(NamedTuple):
     arguments: Mapping[str, str]
     target: str | None
     buildkit: bool
+    platform: str | None
 
 
-async def has_image(engine: Engine, name: str) -> bool:
+async def has_image(engine: Engine, name: str, platform: str | None = None) -> bool:
     def look() -> bool:
         try:
-            return bool(engine.api.inspect_image(name))
+            found = engine.api.inspect_image(name)  # type: ignore[no-untyped-call]
         except docker.errors.NotFound:
             return False
+        return not platform or architecture_of(found["Architecture"]) == architecture_of(platform)
 
     return await engine.call(look)
 
 
 async def pull(engine: Engine, name: str, platform: str | None = None) -> None:
     """Tries again, unless the registry has said that it will not give the image."""
-    if await has_image(engine, name):
+    if await has_image(engine, name, platform):
         return
     log.info("Pulling %s", name)
     start = partial(engine.api.pull, name, platform=platform, stream=True, decode=True)
@@ -59,11 +61,19 @@ async def pull(engine: Engine, name: str, platform: str | None = None) -> None:
         except EngineRefused as refusal:
             reason = str(refusal).replace(name, "")
             if LASTING.search(reason):
-                raise
+                raise EngineRefused(f"{refusal}{_advice(reason)}", retry=False) from None
             if pause_s is None:
                 refusal.retry = "no such host" not in reason  # A later run may find the registry well.
                 raise
             await asyncio.sleep(pause_s)
+
+
+def _advice(reason: str) -> str:
+    if re.search(r"no match(ing manifest| for platform)", reason):
+        return "\nSet DOCKER_DEFAULT_PLATFORM to a platform that the image has, such as linux/amd64."
+    if re.search(r"unauthorized|no basic auth", reason, re.IGNORECASE):
+        return "\nIf the registry wants a password, run `docker login` on this machine."
+    return ""
 
 
 async def build(
@@ -80,6 +90,7 @@ async def build(
             "buildargs": json.dumps({**api._proxy_configs.get_environment(), **options.arguments}),
             "target": options.target,
             "networkmode": options.network,
+            "platform": options.platform,
             "forcerm": 1,
             "version": 2 if options.buildkit else 1,  # The client library's `build` cannot ask for this.
         }
@@ -107,6 +118,7 @@ async def _build_with_buildx(tag: str, context: IO[bytes], options: BuildOptions
     process = await asyncio.create_subprocess_exec(
         *("docker", "buildx", "build", "--load", "--progress=plain", f"--tag={tag}"),
         *(f"--file={options.dockerfile}", f"--target={options.target or ''}"),
+        *([f"--platform={options.platform}"] if options.platform else []),
         *(f"--build-arg={name}={value}" for name, value in options.arguments.items()),
         *(f"--label={CACHE_LABEL}=image", f"--network={options.network or 'default'}", "-"),
         stdin=context,
