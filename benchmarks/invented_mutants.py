@@ -13,7 +13,6 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
@@ -22,7 +21,8 @@ from scipy.stats import spearmanr
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tasks/consoles/_invent"))
 
 import invent
-from case_file import read_case_file
+from case_feedback import score
+from case_file import CaseFile, read_case_file
 
 SWAPS = {"+": "-", "-": "+", "&": "|", "|": "&", "^": "|", "<<": ">>", ">>": "<<", "==": "!=", "!=": "=="}
 SWAPS |= {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "&&": "||", "||": "&&", "+=": "-=", "|=": "&="}
@@ -41,19 +41,19 @@ def bugs(sources):
 
 
 def build(folder, sources, file, number, line):
-    """Returns the executable, so that a change that the compiler drops need not count as a bug."""
+    """Returns the executable, if any. A change that the compiler drops or refuses is no bug."""
     for name, lines in sources.items():
         changed = [line if (name, at) == (file, number) else old for at, old in enumerate(lines)]
         (folder / name).write_text("\n".join(changed))
     command = ["cc", "-O1", "-s", "-w", f"-I{invent.vetting.PROTOCOL}", "-oemulator", "machine.c"]
-    subprocess.run(command, cwd=folder, check=True)
-    return (folder / "emulator").read_bytes()
+    built = subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
+    return (folder / "emulator").read_bytes() if built else None
 
 
 def right_answers(folder, tests):
     """For each test, whether each case is answered rightly. A crash or a hang loses the rest."""
     text = "".join(f"case=0 {case.request}\n" for test in tests for case in test.cases)
-    done = subprocess.run(["timeout", "30", folder / "emulator"], input=text.encode(), capture_output=True)
+    done = subprocess.run(["timeout", "5", folder / "emulator"], input=text.encode(), capture_output=True)
     lines = iter(done.stdout.decode(errors="replace").splitlines())
     return [[next(lines, "") == f"case=0 {case.answer}" for case in test.cases] for test in tests]
 
@@ -70,23 +70,23 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         rng = random.Random((arguments.task / "heldout/seed").read_text().strip())
-        checks = invent.generate.checks_for(rng, description.opcodes, invent.generate.CASES)
-        grade = invent.answered(checks, invent.vetting.build(description, folder, description.rules))
+        checks = invent.generate.checks_for(rng, description.opcodes, 1)
+        grade = invent.answered(checks, invent.vetting.reference(description, folder))
         unchanged, candidates = build(folder, sources, None, None, None), list(bugs(sources))
         rng.shuffle(candidates)
-        real = (bug for bug in candidates if build(folder, sources, *bug) != unchanged)
+        real = (bug for bug in candidates if build(folder, sources, *bug) not in (unchanged, None))
         for file, number, line in itertools.islice(real, arguments.bugs):
-            stages = defaultdict(list)
-            for test, right in zip(grade, right_answers(folder, grade), strict=True):
-                stages[test.stage].append(all(right))
-            cost = 1 - fmean(map(fmean, stages.values()))
+            answers = zip(grade, right_answers(folder, grade), strict=True)
+            failed = dict.fromkeys(test for test, right in answers if not all(right))
+            cost = 1 - score(CaseFile(grade, weights=invent.generate.WEIGHTS), failed)
             harm = 1 - fmean(right for test in right_answers(folder, traces) for right in test)
             results.append((harm, cost))
-            if not cost:
-                print(f"survives, with harm {harm:.4f}: {file}:{number + 1}: {line.strip()}", flush=True)
+            if not cost or not harm:
+                print(f"harm {harm:.4f}, cost {cost:.4f}: {file}:{number + 1}: {line.strip()}", flush=True)
     harmful = [cost for harm, cost in results if harm]
     print(f"{sum(cost > 0 for _, cost in results)} of {len(results)} bugs lose credit.")
     print(f"So do {sum(cost > 0 for cost in harmful)} of the {len(harmful)} that change a trace.")
+    print(f"{sum(cost > 0 for harm, cost in results if not harm)} fit every trace and still lose credit.")
     print(f"Rank correlation of harm and cost: {spearmanr(results).statistic:.2f}")
 
 

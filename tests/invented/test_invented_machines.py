@@ -1,8 +1,8 @@
 """Invented machines, built natively. The cheats and `harness check` play them in containers."""
 
-import dataclasses
 import functools
 import gzip
+import itertools
 import json
 import random
 import shutil
@@ -18,33 +18,33 @@ sys.path.insert(0, str(CONSOLES / "_invent"))
 import invent  # noqa: E402 (puts the modules below on the path)
 import vetting  # noqa: E402
 from case_feedback import score  # noqa: E402
-from case_file import Case, CaseFile  # noqa: E402
-from description import HIDDEN, RULES, TEMPLATE, Description  # noqa: E402
+from case_file import Case, CaseFile, CaseGroup  # noqa: E402
+from description import HIDDEN, RULES, TEMPLATE, Description, rules_of  # noqa: E402
 from experiments import UNITS  # noqa: E402
 
 pytestmark = pytest.mark.xdist_group("invented")
 
 
-@pytest.fixture(scope="module")
-def machine(tmp_path_factory):
-    """machine("invented-1") is that task's description and cases. Its seed is its name."""
-
-    @functools.cache
-    def get(name):
-        description = Description(**json.loads((CONSOLES / name / "solution/description.json").read_text()))
-        return description, invent.cases_for(description, name, tmp_path_factory.mktemp(name))
-
-    return get
-
-
-@pytest.fixture(scope="module")
-def rivals(machine, tmp_path_factory):
-    return vetting.Rivals(machine(BUNDLED[0])[0], tmp_path_factory.mktemp("rivals"))
+@functools.cache
+def machine(name):
+    """A bundled task's description and requests. Its seed is its name."""
+    description = Description(**json.loads((CONSOLES / name / "solution/description.json").read_text()))
+    return description, invent.requests_for(description, name)
 
 
 @pytest.fixture
-def cases(machine):
+def description():
+    return machine(BUNDLED[0])[0]
+
+
+@pytest.fixture
+def requests():
     return machine(BUNDLED[0])[1]
+
+
+@pytest.fixture(scope="module")
+def rivals(tmp_path_factory):
+    return vetting.Rivals(machine(BUNDLED[0])[0], tmp_path_factory.mktemp("rivals"))
 
 
 def contents(folder):
@@ -56,9 +56,10 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("name", BUNDLED)
-def test_a_bundled_task_is_what_the_template_and_the_generator_give(machine, tmp_path, name):
-    description, cases = machine(name)
-    invent.write_task(tmp_path, name, description, cases.traces)
+def test_a_bundled_task_is_what_the_template_and_the_generator_give(tmp_path_factory, tmp_path, name):
+    description, requests = machine(name)
+    reference = vetting.reference(description, tmp_path_factory.mktemp(name))
+    invent.write_task(tmp_path, name, description, invent.answered(requests.traces, reference))
     assert contents(tmp_path) == contents(CONSOLES / name), f"run: harness new {name} --invent {name}"
 
 
@@ -82,76 +83,104 @@ def test_bad_requests_are_refused_before_any_work(harness, tmp_path, monkeypatch
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["notes", "taken"]
 
 
-def test_what_the_agent_reads_does_not_depend_on_the_hidden_rules(machine):
-    description, _ = machine(BUNDLED[0])
+def test_what_the_agent_reads_does_not_depend_on_the_hidden_rules(description):
     other = description.redrawn(random.Random(0), HIDDEN)
     assert other != description
     for file in TEMPLATE / "instruction.md", *(TEMPLATE / "workspace").iterdir():
         assert description.render(file, description.rules) == other.render(file, other.rules)
 
 
-def test_no_answer_of_the_grade_is_in_the_traces_or_the_gate(cases):
-    known = {case.answer for test in [*cases.traces, *cases.gate] for case in test.cases}
-    assert not known & {case.answer for test in cases.grade for case in test.cases}
+def answered(rivals, description, checks):
+    answers = iter(rivals.answers(description, [request for check in checks for request in check.requests]))
+    return [
+        CaseGroup(check.stage, check.name, cases=[Case(each, next(answers)) for each in check.requests])
+        for check in checks
+    ]
+
+
+def first_cases(checks, stage, count):
+    return [check._replace(requests=check.requests[:count]) for check in checks if check.stage == stage]
+
+
+def test_no_answer_of_the_grade_is_in_the_traces_or_the_gate(rivals, description, requests):
+    traces, gate, grade = (
+        {case.answer for test in answered(rivals, description, checks) for case in test.cases}
+        for checks in requests
+    )
+    assert not grade & (traces | gate)
+
+
+def test_the_build_that_is_vetted_answers_as_the_reference_does(rivals, description, requests, tmp_path):
+    other = description.redrawn(random.Random(0), [*invent.DOCUMENTED, *HIDDEN])
+    asked = [request for check in requests.grade for request in check.requests]
+    assert rivals.answers(other, asked) == vetting.reference(other, tmp_path).answers(asked)
 
 
 @pytest.mark.parametrize("option", range(max(map(len, RULES.values()))))
-def test_the_back_ends_agree_on_every_option_in_the_library(tmp_path, option):
-    choices = {rule: option % len(options) for rule, options in RULES.items()}
-    description = dataclasses.replace(Description.draw(random.Random(option)), choices=choices)
-    counts = dict.fromkeys(invent.generate.CASES, 0) | {"documented": 1, "alone": 1}
-    checks = invent.generate.checks_for(random.Random(option), description.opcodes, counts)
-    reference = vetting.build(description, tmp_path, description.rules)
-    vetting.compare_back_ends(description, invent.answered(checks, reference))
+def test_the_back_ends_agree_on_every_option_in_the_library(rivals, description, requests, option):
+    other = description.changed({rule: option % len(options) for rule, options in RULES.items()})
+    checks = first_cases(requests.gate, "alone", 1) + first_cases(requests.gate, "documented", option < 4)
+    vetting.compare_back_ends(other, answered(rivals, other, checks))
 
 
-def failed_tests(rivals, tests, unsolved):
-    """For an emulator that is right but for these units, which it leaves off."""
-
-    def without_them(case):
-        units, rest = case.request.removeprefix("units=").split(" ", 1)
-        kept = int(units, 16) & ~sum(1 << HIDDEN.index(unit) for unit in unsolved)
-        return case._replace(request=f"units={kept:x} {rest}")
-
-    return {
-        test for test in tests if not all(rivals.right([({}, without_them(case)) for case in test.cases]))
-    }
+def failed_tests(rivals, description, checks, unsolved):
+    """The names of those that an emulator fails which has every rule of these units wrong."""
+    rules = [rule for unit in unsolved for rule in rules_of(unit)]
+    wrong = description.changed({rule: (description.choices[rule] + 1) % len(RULES[rule]) for rule in rules})
+    pairs = zip(answered(rivals, description, checks), answered(rivals, wrong, checks), strict=True)
+    return {right.name for right, got in pairs if right.cases != got.cases}
 
 
-def test_the_specification_alone_earns_one_stage(rivals, cases):
-    failed = failed_tests(rivals, cases.grade, HIDDEN)
-    assert {test.stage for test in cases.grade if test not in failed} == {"documented"}
+def test_the_specification_alone_earns_the_documented_stage(rivals, description, requests):
+    failed = failed_tests(rivals, description, requests.grade, HIDDEN)
+    stages = {check.stage for check in requests.grade if check.name not in failed}
+    assert not failed & {check.name for check in requests.grade if check.stage == "documented"}
+    assert stages <= {"documented", "first steps"}
 
 
 @pytest.mark.parametrize("unit", HIDDEN)
-def test_a_unit_left_out_loses_the_tests_that_have_it_on_and_no_others(rivals, cases, unit):
+def test_a_wrong_unit_loses_only_the_tests_that_depend_on_it(rivals, description, requests, unit):
     assert list(UNITS) == HIDDEN
-    with_it = {test for test in cases.grade if unit in test.name or test.stage == "everything"}
-    with_it -= {test for test in with_it if test.stage == "documented"}
-    failed = failed_tests(rivals, cases.grade, [unit])
-    assert failed == with_it
-    assert 0.65 < score(CaseFile(list(cases.grade)), dict.fromkeys(failed)) < 0.7
+    above = [unit, *{"memory": ["cache", "ahead", "arbiter"], "cache": ["ahead"]}.get(unit, [])]
+    failed = failed_tests(rivals, description, requests.grade, [unit])
+    assert all(name.startswith("program") or any(each in name for each in above) for name in failed)
+    tests = answered(rivals, description, requests.grade)
+    lost = dict.fromkeys(test for test in tests if test.name in failed)
+    assert 0.3 < score(CaseFile(tests, weights=invent.generate.WEIGHTS), lost) < 0.7
 
 
-def first_cases(tests, stage, count):
-    return [dataclasses.replace(test, cases=test.cases[:count]) for test in tests if test.stage == stage]
+def test_vetting_finds_a_rule_that_the_grade_does_not_try(rivals, description, requests):
+    lacking = requests._replace(grade=[check for check in requests.grade if check.name == "SET"])
+    assert not vetting.flaw(rivals, description, requests, "blitter")
+    assert "would lose no credit" in vetting.flaw(rivals, description, lacking, "blitter")
 
 
-def test_vetting_finds_a_rule_that_the_grade_does_not_try(rivals, cases):
-    lacking = cases._replace(grade=[test for test in cases.grade if test.name == "SET"])
-    assert list(vetting.ungraded_rules(rivals, cases, "blitter")) == []
-    assert "loses no credit" in next(vetting.ungraded_rules(rivals, lacking, "blitter")).reason
+def test_vetting_finds_traces_that_leave_a_unit_open(rivals, description, requests):
+    thin = requests._replace(traces=first_cases(requests.traces, "first steps", 30))
+    assert not vetting.flaw(rivals, description, requests, "mixer")
+    assert "traces contradict" in vetting.flaw(rivals, description, thin, "sampler")
 
 
-def test_vetting_finds_traces_that_leave_a_unit_open(rivals, cases):
-    thin = cases._replace(traces=first_cases(cases.traces, "first steps", 1))
-    assert "traces contradict" in next(vetting.faint_rules(rivals, thin, "sampler")).reason
-    assert "fits the traces but not" in next(vetting.misleading_rivals(rivals, thin, "sampler")).reason
-    assert list(vetting.misleading_rivals(rivals, cases, "sampler")) == []
+@pytest.mark.parametrize("unit", ["multiplier", "predictor", "cache"])
+def test_the_search_for_rivals_finds_one_just_when_trying_them_all_does(rivals, description, requests, unit):
+    free = [rules_of(unit)[0], f"{unit}_limit", f"{unit}_switch"]
+    asked = random.Random(0).sample(vetting.own_requests(requests.traces, unit), 24)
+
+    def serials(machine):
+        return rivals.traces(machine, asked).splitlines()[1::2]
+
+    truth, every = serials(description), itertools.product(*(range(len(RULES[rule])) for rule in free))
+    machines = [description.changed(dict(zip(free, options, strict=True))) for options in every]
+    least = min(sum(map(str.__ne__, serials(each), truth)) for each in machines if each != description)
+    traces = rivals.traces(description, asked)
+    assert not least or not rivals.survivor(description, free, traces, least)
+    found = description.changed(rivals.survivor(description, free, traces, least + 1))
+    assert found != description
+    assert sum(map(str.__ne__, serials(found), truth)) == least
 
 
-def test_vetting_finds_back_ends_that_disagree(rivals, cases):
-    [request, answer] = cases.gate[0].cases[0]
-    wrong = dataclasses.replace(cases.gate[0], cases=[Case(request, answer + "0")])
+def test_vetting_finds_back_ends_that_disagree(rivals, description, requests):
+    [test] = answered(rivals, description, requests.gate[:1])
+    test.cases[0] = Case(test.cases[0].request, test.cases[0].answer + "0")
     with pytest.raises(vetting.BackEndsDisagree):
-        vetting.compare_back_ends(rivals.description, [wrong])
+        vetting.compare_back_ends(description, [test])

@@ -18,10 +18,11 @@ sys.path[:0] = map(str, [HERE, HERE / "generator", EMULATORS / "_kit", HERE.pare
 import generate  # noqa: E402
 import vetting  # noqa: E402
 from case_file import CaseFile, CaseGroup, format_case_file  # noqa: E402
-from description import TEMPLATE, Description  # noqa: E402
+from description import DOCUMENTED, HIDDEN, TEMPLATE, Description  # noqa: E402
+from kit import Check  # noqa: E402
 from prepare import answered  # noqa: E402
 
-MOST_DRAFTS = 20
+MOST_DRAFTS = 300
 # What a task needs beside its own files, by the name of its copy.
 SHARED = {"_image": EMULATORS / "_image", "_kit": EMULATORS / "_kit", "generator": HERE / "generator"}
 
@@ -31,33 +32,31 @@ def derived(seed: str, purpose: str) -> str:
     return random.Random(f"{purpose} {seed}").randbytes(16).hex()
 
 
-def cases_for(description: Description, seed: str, scratch: Path) -> vetting.Cases:
-    reference = vetting.build(description, scratch / "reference", description.rules)
+def requests_for(description: Description, seed: str) -> vetting.Requests:
+    def checks(purpose: str, times: int) -> list[Check]:
+        return generate.checks_for(random.Random(derived(seed, purpose)), description.opcodes, times)
 
-    def tests(purpose: str, counts: dict[str, int]) -> list[CaseGroup]:
-        rng = random.Random(derived(seed, purpose))
-        return answered(generate.checks_for(rng, description.opcodes, counts), reference)
-
-    return vetting.Cases(
-        tests("traces", generate.TRACES), tests("verifier", generate.CASES), tests("heldout", generate.CASES)
+    return vetting.Requests(
+        checks("traces", generate.TRACES_PER_CASE), checks("verifier", 1), checks("heldout", 1)
     )
 
 
-def invent(seed: str, scratch: Path) -> tuple[Description, vetting.Cases]:
-    """Draws a machine, and draws each flawed mechanism again until none is left."""
+def invent(seed: str, scratch: Path) -> tuple[Description, list[CaseGroup]]:
+    """Draws each mechanism in turn until it has no flaw. Returns the machine and its traces."""
     rng = random.Random(derived(seed, "machine"))
     description = Description.draw(rng)
-    for draft in range(1, MOST_DRAFTS + 1):
-        print(f"Vetting draft {draft}.", file=sys.stderr)
-        cases = cases_for(description, seed, scratch)
-        flaws = vetting.flaws(vetting.Rivals(description, scratch / "rivals"), cases)
-        if not flaws:
-            vetting.compare_back_ends(description, [*cases.traces, *cases.gate, *cases.grade])
-            return description, cases
-        for flaw in flaws:
-            print(f"  Drawing the {flaw.mechanism} again: {flaw.reason}.", file=sys.stderr)
-        description = description.redrawn(rng, [flaw.mechanism for flaw in flaws])
-    sys.exit(f"None of this seed's first {MOST_DRAFTS} drafts is sound. Try another seed.")
+    requests, rivals = requests_for(description, seed), vetting.Rivals(description, scratch / "rivals")
+    for mechanism in *DOCUMENTED, *HIDDEN:
+        for draft in range(1, MOST_DRAFTS + 1):
+            if not (flaw := vetting.flaw(rivals, description, requests, mechanism)):
+                print(f"Draft {draft} of the {mechanism} is sound.", file=sys.stderr)
+                break
+            description = description.redrawn(rng, [mechanism])
+        else:
+            sys.exit(f"No draft of the {mechanism} is sound: in the last, {flaw}. Try another seed.")
+    reference = vetting.reference(description, scratch / "reference")
+    vetting.compare_back_ends(description, answered([*requests.gate, *requests.grade], reference))
+    return description, answered(requests.traces, reference)
 
 
 def write_task(folder: Path, seed: str, description: Description, traces: Sequence[CaseGroup]) -> None:
@@ -78,7 +77,7 @@ def write_task(folder: Path, seed: str, description: Description, traces: Sequen
     for path, text in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, encoding="utf-8")
-    text = format_case_file(CaseFile(list(traces), generate.PICTURES))
+    text = format_case_file(CaseFile(list(traces), generate.PICTURES, weights=generate.WEIGHTS))
     (folder / "workspace/examples.cases.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
@@ -88,8 +87,8 @@ def main() -> None:
     parser.add_argument("seed")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        description, cases = invent(arguments.seed, Path(scratch))
-    write_task(arguments.folder, arguments.seed, description, cases.traces)
+        description, traces = invent(arguments.seed, Path(scratch))
+    write_task(arguments.folder, arguments.seed, description, traces)
 
 
 if __name__ == "__main__":

@@ -1,143 +1,126 @@
 """Decides whether a description makes a sound and fair task."""
 
-import itertools
+import shutil
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from case_file import Case, CaseGroup
-from description import HIDDEN, RULES, TEMPLATE, Description, mechanism_of
-from kit import Reference
+from case_file import CaseGroup
+from description import HIDDEN, RULES, TEMPLATE, Description, rules_of, switched
+from kit import Check, Reference
 from second_back_end.machine import Machine, compile_rules
 
 PROTOCOL = Path(__file__).resolve().parents[2] / "emulators/_image/share"
-# A wrong option must be contradicted by this many traces that have no other unit on.
-LEAST_EVIDENCE = 5
-
-# Makes the reference read a label and a digit for each rule, the option to follow, before each case.
-READS_CHOICES = """
-#include <stdio.h>
-static char choices[256];
-#define fgets(line, size, file) (fscanf(file, "%*s %255s ", choices) == 1 ? fgets(line, size, file) : 0)
-"""
-
-Choices = Mapping[str, int]
+# How many of a unit's own traces must contradict a version that is wrong in one rule.
+LEAST_EVIDENCE = 8
 
 
-class Cases(NamedTuple):
-    traces: Sequence[CaseGroup]
-    gate: Sequence[CaseGroup]
-    grade: Sequence[CaseGroup]
-
-
-class Flaw(NamedTuple):
-    mechanism: str
-    reason: str
+class Requests(NamedTuple):
+    traces: Sequence[Check]
+    gate: Sequence[Check]
+    grade: Sequence[Check]
 
 
 class BackEndsDisagree(Exception):
     pass
 
 
-def build(description: Description, folder: Path, rules: Mapping[str, str], preamble: str = "") -> Reference:
+def build(description: Description, folder: Path, rules: Mapping[str, str], main: str = "machine.c") -> Path:
     folder.mkdir(exist_ok=True)
-    for name, start in ("machine.c", preamble), ("units.h", ""):
-        text = start + description.render(TEMPLATE / "solution" / name, rules)
-        (folder / name).write_text(text, encoding="utf-8")
-    subprocess.run(["cc", "-O1", "-w", f"-I{PROTOCOL}", "-oemulator", "machine.c"], cwd=folder, check=True)
-    return Reference(folder / "emulator")
+    for name in "machine.c", "units.h":
+        (folder / name).write_text(description.render(TEMPLATE / "solution" / name, rules), encoding="utf-8")
+    shutil.copy(Path(__file__).with_name("rivals.c"), folder)
+    subprocess.run(["cc", "-O2", "-w", f"-I{PROTOCOL}", "-oemulator", main], cwd=folder, check=True)
+    return folder / "emulator"
+
+
+def reference(description: Description, folder: Path) -> Reference:
+    return Reference(build(description, folder, description.rules))
 
 
 class Rivals:
-    """One build of the reference that can follow any option of any rule, so that none needs compiling."""
+    """Every machine of the library that has this order of opcodes. rivals.c does the work."""
 
     def __init__(self, description: Description, folder: Path) -> None:
+        def test(rule: str, option: int) -> str:
+            return f"choice({list(RULES).index(rule)}) == {option}"
+
         rules = {
-            rule: "".join(f"choices[{i}] == '{n}' ? ({option}) : " for n, option in enumerate(options)) + "0"
-            for i, (rule, options) in enumerate(RULES.items())
+            rule: "".join(f"{test(rule, n)} ? ({option}) : " for n, option in enumerate(options)) + "0"
+            for rule, options in RULES.items()
         }
-        self.description, self.reference = description, build(description, folder, rules, READS_CHOICES)
+        for switch in (f"{unit}_switch" for unit in HIDDEN):
+            for n, (rule, second) in enumerate(map(switched, RULES[switch])):
+                rules[rule] = f"mode && {test(switch, n)} ? ({second}) : {rules[rule]}"
+        self.executable = build(description, folder, rules, "rivals.c")
 
-    def right(self, trials: Sequence[tuple[Choices, Case]]) -> list[bool]:
-        """For each trial, whether the machine with those choices changed gives the case's answer."""
-        requests = [f"{self._digits(changes)} case=0 {case.request}" for changes, case in trials]
-        answers = self.reference.answers(requests)
-        return [answer == case.answer for answer, (_, case) in zip(answers, trials, strict=True)]
+    def answers(self, description: Description, requests: Iterable[str]) -> list[str]:
+        lines = self._run(description, "".join(f"case=0 {request}\n" for request in requests)).splitlines()
+        return [line.removeprefix("case=0 ") for line in lines]
 
-    def fitting(self, rivals: Sequence[Choices], cases: Sequence[Case]) -> list[Choices]:
-        """Those that answer every case. As they dwindle, each pass tries more cases."""
-        while cases and rivals:
-            count = max(1, 100 // len(rivals))
-            batch, cases = cases[:count], cases[count:]
-            right = iter(self.right(list(itertools.product(rivals, batch))))
-            rivals = [rival for rival in rivals if all(list(itertools.islice(right, len(batch))))]
-        return list(rivals)
+    def survivor(
+        self, description: Description, free: Sequence[str], traces: str, evidence: int
+    ) -> dict[str, int]:
+        """Changes to the `free` rules that fewer than `evidence` traces contradict, if there are any."""
+        counts = _letters(len(RULES[rule]) * (rule in free) for rule in RULES)
+        found = zip(RULES, self._run(description, traces, counts, str(evidence)), strict=False)
+        return dict({(rule, ord(letter) - ord("a")) for rule, letter in found} - description.choices.items())
 
-    def _digits(self, changes: Choices) -> str:
-        return "".join(str(changes.get(rule, self.description.choices[rule])) for rule in RULES)
+    def traces(self, description: Description, requests: Sequence[str]) -> str:
+        serials = (
+            answer.split()[0].removeprefix("serial=") for answer in self.answers(description, requests)
+        )
+        return "".join(f"{request}\n{serial}\n" for request, serial in zip(requests, serials, strict=True))
 
-
-def mutants(description: Description, mechanism: str) -> list[Choices]:
-    """The machine with one rule changed."""
-    rules = [rule for rule in RULES if mechanism_of(rule) == mechanism]
-    return [{rule: n} for rule in rules for n in range(len(RULES[rule])) if n != description.choices[rule]]
-
-
-def versions(mechanism: str) -> list[Choices]:
-    """Every way that the library can make a mechanism."""
-    rules = [rule for rule in RULES if mechanism_of(rule) == mechanism]
-    every = itertools.product(*(range(len(RULES[rule])) for rule in rules))
-    return [dict(zip(rules, choices, strict=True)) for choices in every]
+    def _run(self, description: Description, text: str, *arguments: str) -> str:
+        command = [self.executable, _letters(description.choices[rule] for rule in RULES), *arguments]
+        return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def _cases(tests: Sequence[CaseGroup], prefix: str = "") -> list[Case]:
-    """One from each test in turn, from the last: the longer experiments rule out the most."""
-    chosen = [test.cases for test in reversed(tests) if test.name.startswith(prefix)]
-    return [case for row in itertools.zip_longest(*chosen) for case in row if case]
+def _letters(numbers: Iterable[int]) -> str:
+    return "".join(chr(ord("a") + number) for number in numbers)
 
 
-def _telling_first(tests: Sequence[CaseGroup], mechanism: str) -> list[Case]:
+def own_requests(tests: Sequence[Check], mechanism: str) -> list[str]:
+    """These need no unit that is later in the library, so drawing that again cannot change their answers."""
     if mechanism in HIDDEN:
-        return _cases(tests, f"{mechanism}:") + _cases([test for test in tests if ":" not in test.name])
-    return _cases([test for test in tests if test.stage == "documented"])
+        return [
+            request for test in tests if test.name.startswith(f"{mechanism}:") for request in test.requests
+        ]
+    return [request for test in tests if test.stage == "documented" for request in test.requests]
 
 
-def ungraded_rules(rivals: Rivals, cases: Cases, mechanism: str) -> Iterator[Flaw]:
-    for tests in cases.gate, cases.grade:
-        for mutant in rivals.fitting(
-            mutants(rivals.description, mechanism), _telling_first(tests, mechanism)
-        ):
-            yield Flaw(mechanism, f"the mutant {mutant} loses no credit")
+def ungraded_rule(rivals: Rivals, description: Description, tests: Sequence[Check], mechanism: str) -> str:
+    requests = own_requests(tests, mechanism)
+    right = rivals.answers(description, requests)
+    for rule in rules_of(mechanism):
+        for option in set(range(len(RULES[rule]))) - {description.choices[rule]}:
+            if rivals.answers(description.changed({rule: option}), requests) == right:
+                return f"option {option} of {rule} would lose no credit"
+    return ""
 
 
-def faint_rules(rivals: Rivals, cases: Cases, mechanism: str) -> Iterator[Flaw]:
-    alone = _cases(cases.traces, f"{mechanism}:")
-    for mutant in mutants(rivals.description, mechanism):
-        if (evidence := rivals.right([(mutant, case) for case in alone]).count(False)) < LEAST_EVIDENCE:
-            yield Flaw(mechanism, f"only {evidence} traces contradict the mutant {mutant}")
+def unsettled_rule(rivals: Rivals, description: Description, tests: Sequence[Check], unit: str) -> str:
+    traces = rivals.traces(description, own_requests(tests, unit))
+    for rule in rules_of(unit):
+        if rivals.survivor(description, [rule], traces, LEAST_EVIDENCE):
+            return f"fewer than {LEAST_EVIDENCE} traces contradict another option of {rule}"
+    if rival := rivals.survivor(description, rules_of(unit), traces, 1):
+        return f"the traces also fit other options of {' and '.join(sorted(rival))}"
+    return ""
 
 
-def misleading_rivals(rivals: Rivals, cases: Cases, mechanism: str) -> Iterator[Flaw]:
-    fitting = rivals.fitting(versions(mechanism), _cases(cases.traces, f"{mechanism}:"))
-    others = [rival for rival in fitting if not rival.items() <= rivals.description.choices.items()]
-    sound = rivals.fitting(others, _cases([*cases.gate, *cases.grade]))
-    for rival in others:
-        if rival not in sound:
-            yield Flaw(mechanism, f"the rival {rival} fits the traces but not the hidden cases")
+def flaw(rivals: Rivals, description: Description, requests: Requests, mechanism: str) -> str:
+    """Why the mechanism has to be drawn again, or nothing."""
+    return (
+        ungraded_rule(rivals, description, requests.gate, mechanism)
+        or ungraded_rule(rivals, description, requests.grade, mechanism)
+        or (unsettled_rule(rivals, description, requests.traces, mechanism) if mechanism in HIDDEN else "")
+    )
 
 
-def flaws(rivals: Rivals, cases: Cases) -> list[Flaw]:
-    """The first flaw of each mechanism. The long search for rivals waits until there is no other."""
-    found = [
-        ungraded_rules(rivals, cases, mechanism) for mechanism in dict.fromkeys(map(mechanism_of, RULES))
-    ]
-    found += [faint_rules(rivals, cases, mechanism) for mechanism in HIDDEN]
-    quick = [flaw for each in found for flaw in itertools.islice(each, 1)]
-    return quick or [flaw for unit in HIDDEN for flaw in misleading_rivals(rivals, cases, unit)]
-
-
-def compare_back_ends(description: Description, tests: Sequence[CaseGroup]) -> None:
+def compare_back_ends(description: Description, tests: Iterable[CaseGroup]) -> None:
     rules = compile_rules(description)
     for test in tests:
         if any(Machine(rules).answer(request) != answer for request, answer in test.cases):

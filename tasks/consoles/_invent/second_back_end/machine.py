@@ -1,6 +1,7 @@
 """The machine once more, to check the reference. It follows SPEC.md, with coroutines for state machines."""
 
 import functools
+import math
 from collections import deque
 from types import SimpleNamespace
 
@@ -10,8 +11,9 @@ from second_back_end import units
 
 FUNCTIONS = {
     "pick": lambda c, a, b: a if c else b,
-    "at": lambda text, i: int(text[i], 16),
+    "at": lambda text, i: int(text[i]),
     "ones": int.bit_count,
+    "ALL": math.inf,
 }
 
 
@@ -45,7 +47,7 @@ class Channel:
         self.machine, self.request, self.arrived = machine, None, None
 
     def ask(self, address, word=None):
-        self.request = (address % 0x1000, word, self.machine.cycle)
+        self.request = (address % 0x10000, word, self.machine.cycle)
 
     def transfer(self, address, word=None):
         self.ask(address, word)
@@ -56,13 +58,15 @@ class Channel:
 
 class Machine:
     def __init__(self, rules):
-        self.rules, self.units, self.cycle, self.count = rules, {}, 0, 0
+        self.rules, self.cycle, self.count, self.serial = rules, 0, 0, []
+        self.units = {unit: getattr(units, unit)(units.Governed(getattr(rules, unit))) for unit in HIDDEN}
+        for unit in self.units.values():
+            next(unit)
         self.ram, self.registers, self.ports, self.screen = [0] * 0x1000, [0] * 8, [0] * 16, [0] * 96
-        self.bus, self.sound, self.blits, self.ahead = [], [], [], []
         self.channels = [Channel(self) for _ in range(6)]
         self.jump(0)
         devices = [self.timer, self.voice, self.display, self.coprocessor, self.blitter, self.fetcher]
-        self.turns = [device() for device in (*devices, self.processor, self.transfers)]
+        self.turns = [device() for device in (*devices, self.processor, self.fast_bus, self.slow_bus)]
 
     def answer(self, request: str) -> str:
         answer = []
@@ -84,11 +88,6 @@ class Machine:
             self.run(value)
         elif name == "noise":
             self.ram = [(value := (value * 1664525 + 1013904223) % 2**32) >> 16 for _ in self.ram]
-        elif name == "units":
-            on = [unit for bit, unit in enumerate(HIDDEN) if value >> bit & 1]
-            self.units = {unit: getattr(units, unit)(getattr(self.rules, unit)) for unit in on}
-            for unit in self.units.values():
-                next(unit)
         elif name == "pc":
             self.jump(value)
         elif name.startswith("port"):
@@ -99,29 +98,23 @@ class Machine:
     def get(self, name):
         if name == "sum":
             return f"{functools.reduce(lambda total, word: (total * 31 + word) % 2**32, self.ram, 0):x}"
-        if name == "bus":
-            return "".join(f"{digit:x}" for digit in self.bus)
-        return (
-            f"{self.pc:x}"
-            if name == "pc"
-            else hex_words(self.ports[:14] if name == "ports" else getattr(self, name))
-        )
+        return hex_words(self.ports[:14] if name == "ports" else getattr(self, name))
 
     def run(self, cycles):
         line_cycles, lines = self.rules.beam.cycles(), self.rules.beam.lines()
         for _ in range(cycles):
             self.y, self.x = divmod(self.cycle % (line_cycles * lines), line_cycles)
-            self.bus.append(0)
             for turn in self.turns:
                 next(turn)
             self.cycle += 1
 
-    def ask(self, unit, seen, otherwise):
-        return self.units[unit].send(seen) if unit in self.units else otherwise
+    def ask(self, unit, *seen):
+        return self.units[unit].send(seen)
 
     def write_port(self, port, value):
         self.ports[port] = self.ports[port] & ~value if port == Port.PENDING else value
         self.count *= port != Port.TIMER
+        self.serial += [value] * (port == Port.CLOCK)
 
     def advance(self, port, by):
         self.ports[port] = (self.ports[port] + by) % 0x10000
@@ -132,7 +125,7 @@ class Machine:
         self.ports[port] = max(self.ports[port] - 1, 0)
 
     def jump(self, address):
-        self.pc = self.fetch_address = address % 0x1000
+        self.pc = self.fetch_address = address % 0x10000
         self.queue = deque()
 
     def timer(self):
@@ -160,7 +153,7 @@ class Machine:
                 ):
                     yield
                 played_at = self.cycle
-                self.sound.append(self.ask("decoder", code, self.rules.sound.sample(code=code)))
+                self.advance(Port.LEVEL, self.ask("decoder", code))
 
     def display(self):
         channel, start, wanted, asked = self.channels[4], self.rules.video.start(), [], None
@@ -200,11 +193,13 @@ class Machine:
                 yield
             source = yield from channel.transfer(self.ports[Port.SOURCE])
             target = yield from channel.transfer(self.ports[Port.TARGET])
-            plain = rule.word(source=source, target=target, pattern=self.ports[Port.PATTERN]) % 0x10000
-            self.blits.append(self.ask("mixer", (source, target), plain))
-            yield from channel.transfer(self.ports[Port.TARGET], self.blits[-1])
+            if pattern := self.ports[Port.PATTERN]:
+                word = rule.word(source=source, target=target, pattern=pattern) % 0x10000
+            else:
+                word = self.ask("mixer", source, target)
+            yield from channel.transfer(self.ports[Port.TARGET], word)
             self.advance(Port.SOURCE, 1)
-            self.advance(Port.TARGET, rule.stride())
+            self.advance(Port.TARGET, 1)
             self.count_down(Port.COUNT, 1)
             yield from range(1 + rule.rest())
 
@@ -222,14 +217,16 @@ class Machine:
             while not self.queue:
                 yield
             due = 0 if self.in_handler else self.ports[Port.PENDING] & self.ports[Port.MASK]
-            if due and self.ask("sampler", (due, word >> 12, self.queue[0] >> 12, self.cycle), True):
+            following = self.queue[0] >> 12
+            if due and (
+                rule.opcodes[following] == "JUMP"
+                or self.ask("sampler", due, word >> 12, following, self.cycle)
+            ):
                 self.saved, self.in_handler = self.pc, True
                 self.jump(self.ports[Port.VECTOR])
                 yield from range(rule.entry())
                 continue
-            word, here, self.pc = self.queue.popleft(), self.pc, (self.pc + 1) % 0x1000
-            self.bus[-1] += 8
-            yield from range(self.ask("interlock", word, 0))
+            word, here, self.pc = self.queue.popleft(), self.pc, (self.pc + 1) % 0x10000
             rest = yield from self.execute(word, here)
             yield from range(1 + rest)
 
@@ -247,21 +244,18 @@ class Machine:
             case "ROT":
                 result = right * 0x10001 >> 16 - k % 16
             case "MUL":
-                result, rest = (
-                    rule.product(D=left, S=right),
-                    self.ask("multiplier", (left, right), rule.multiply()) - 1,
-                )
+                result, rest = rule.product(D=left, S=right), self.ask("multiplier", left, right) - 1
             case "LD" | "ST":
-                result = yield from self.access(here, (right + k) % 0x1000, left if name == "ST" else None)
+                result = yield from self.access(here, (right + k) % 0x10000, left if name == "ST" else None)
             case "BNZ" | "BMI":
                 taken = int(left > (0 if name == "BNZ" else 0x7FFF))
-                rest = rule.wrong_guess() * (self.ask("predictor", (here, n < 0, taken), 0) != taken)
+                rest = 4 * (self.ask("predictor", here % 0x1000, n < 0, taken) != taken)
                 if taken:
                     self.jump(self.pc + n)
             case "JUMP":
-                self.jump(word)
+                self.jump(here & 0xC000 | word & 0xFFF)
             case "IN":
-                result = [*self.ports[:14], self.y * 256 + self.x, self.cycle][k % 16]
+                result = [*self.ports[:15], self.cycle][k % 16]
             case "OUT":
                 self.write_port(k % 16, left)
             case "RTI":
@@ -275,31 +269,41 @@ class Machine:
         channel = self.channels[1]
         while channel.request:
             yield
-        hit = self.ask("cache", (address, stored is not None), False) or address in self.ahead[-4:]
+        window, place = address // 0x4000, address % 0x1000
+        hit = window > 1 and self.ask("cache", place, stored is not None)
         if stored is not None:
             return channel.ask(address, stored)
-        word = self.ram[address] if hit else (yield from channel.transfer(address))
-        if (target := self.ask("ahead", (here, address), None)) is not None:
-            self.ahead.append(target)
-            channel.ask(target)
+        word = self.ram[place] if hit else (yield from channel.transfer(address))
+        target = self.ask("ahead", here % 0x1000, place) if window == 3 else None
+        if target is not None and not self.ask("cache", target, False):
+            channel.ask(0x4000 + target)
         return word
 
-    def transfers(self):
-        ranks = self.rules.bus.rank()
+    def waiting(self, fast):
+        """For how long each channel has waited for that bus."""
+        asked = [(c, each.request) for c, each in enumerate(self.channels) if each.request]
+        return {c: self.cycle - since for c, (address, _, since) in asked if (address < 0x4000) == fast}
+
+    def move(self, channel):
+        address, word, _ = channel.request
+        if word is not None:
+            self.ram[address % 0x1000] = word
+        channel.request, channel.arrived = None, self.ram[address % 0x1000]
+
+    def fast_bus(self):
+        order = [int(digit) for digit in self.rules.bus.order()]
         while True:
-            waits = {c: self.cycle - each.request[2] for c, each in enumerate(self.channels) if each.request}
-            if not waits:
-                yield
-                continue
-            owner = self.ask("arbiter", (waits, self.cycle), max(waits, key=ranks.__getitem__))
-            channel = self.channels[owner]
-            address, word, _ = channel.request
-            self.bus[-1] += 1 + owner
-            for _ in range(self.ask("memory", (address, word is not None, self.cycle), 1) - 1):
-                yield
-                self.bus[-1] += 7
-            if word is not None:
-                self.ram[address] = word
-            channel.request, channel.arrived = None, self.ram[address]
+            for channel in self.channels:
+                channel.arrived = None
+            if waits := self.waiting(fast=True):
+                self.move(self.channels[min(waits, key=order.index)])
             yield
-            channel.arrived = None
+
+    def slow_bus(self):
+        while True:
+            if waits := self.waiting(fast=False):
+                channel = self.channels[self.ask("arbiter", waits) if len(waits) > 1 else min(waits)]
+                address, word, _ = channel.request
+                yield from range(self.ask("memory", address % 0x1000, word is not None, self.cycle) - 1)
+                self.move(channel)
+            yield

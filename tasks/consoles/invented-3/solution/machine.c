@@ -4,94 +4,92 @@
 
 #include "units.h"
 
-enum { MULTIPLIER, INTERLOCK, PREDICTOR, CACHE, MEMORY, ARBITER, AHEAD, MIXER, DECODER, SAMPLER };
 enum { MASK, PENDING, VECTOR, TIMER, SOURCE, TARGET, PATTERN, COUNT };
-enum { VIDEO = 8, TINT, RASTER, SOUND, PERIOD, LENGTH, BEAM, CLOCK };
+enum { VIDEO = 8, TINT, RASTER, SOUND, PERIOD, LENGTH, LEVEL, CLOCK };
 enum { FETCHER, DATA, BLITTER, COPROCESSOR, DISPLAY, VOICE, CHANNELS };
+enum { FAST, SLOW, CACHED, STREAMED };
 enum { FREE, WAITING, MOVING, FINISHED };
 enum { BETWEEN, BEGUN, LOADING };
-enum { MOST_CYCLES = 1 << 16 };
+enum { WORDS = 0x1000, MOST_CYCLES = 20000 };
 
-typedef struct { size_t size; uint16_t words[MOST_CYCLES]; } Log;
+typedef struct { num state, address, word, write, since; } Channel;
 
 static struct {
-    uint16_t ram[0x1000], r[8], ports[16], screen[96];
-    num units, cycle, timer, owner, cycles_left;
-    struct { num state, address, word, write, since; } channels[CHANNELS];
-    struct { num queue[4], size, address, stale; } fetcher;
-    struct { num pc, here, word, phase, rest, handling, saved, address, recent[4], named; } cpu;
+    uint16_t ram[WORDS], r[8], ports[16], screen[96];
+    num cycle, timer, sent;
+    Channel channels[CHANNELS];
+    struct { num owner, cycles_left; } slow;
+    struct { uint16_t queue[4], size, address, stale; } fetcher;
+    struct { uint16_t pc, here, word, phase, rest, handling, saved, address; } cpu;
     struct { num phase, rest, source; } blitter;
     struct { num restart, running, address, words[2], size; } raster;
     struct { num left, row, place; } video;
     struct { num word, codes; } sound;
 } m;
-static uint8_t bus_log[MOST_CYCLES];
-static Log sound_log, blit_log, ahead_log;
+static uint16_t serial[2 * MOST_CYCLES];
 
-static num on(int unit) { return m.units >> unit & 1; }
 static num beam_x(void) { return m.cycle % 72; }
 static num beam_y(void) { return m.cycle / 72 % 13; }
 static num sign_extend(num value, int bits) { return (value & ((1 << bits) - 1)) - (value << 1 & 1 << bits); }
-static num record(Log *log, num word) { return log->words[log->size++] = word; }
+static num window(uint16_t address) { return address >> 14; }
 static num is_free(int channel) { return m.channels[channel].state == FREE; }
 
-static void request(int channel, num address, num write, num word) {
-    m.channels[channel] = (__typeof__(m.channels[0])){WAITING, address & 0xfff, word, write, m.cycle};
+static void ask_to_read(int channel, num address) {
+    m.channels[channel] = (Channel){.state = WAITING, .address = address, .since = m.cycle};
+}
+
+static void ask_to_write(int channel, num address, num word) {
+    m.channels[channel] = (Channel){WAITING, address, word, true, m.cycle};
 }
 
 /* Whether the channel's transfer has finished since the last call. */
 static num collect(int channel) {
-    if (m.channels[channel].state != FINISHED) return 0;
+    if (m.channels[channel].state != FINISHED) return false;
     m.channels[channel].state = FREE;
-    return 1;
+    return true;
 }
 
 static void write_port(num port, num value) {
     m.ports[port] = port == PENDING ? m.ports[PENDING] & ~value : value;
     if (port == TIMER) m.timer = 0;
-}
-
-static num read_port(num port) {
-    return port == BEAM ? beam_y() << 8 | beam_x() : port == CLOCK ? m.cycle : m.ports[port];
+    if (port == CLOCK) serial[m.sent++] = value;
 }
 
 static void timer_turn(void) {
-    if (!m.ports[TIMER] || m.cycle % 2) return;
+    if (!m.ports[TIMER] || m.cycle % 3) return;
     if (++m.timer >= m.ports[TIMER]) m.timer = 0, m.ports[PENDING] |= 1;
 }
 
 static void sound_turn(void) {
     if (collect(VOICE)) m.sound.word = m.channels[VOICE].word, m.sound.codes = 4;
-    if (m.sound.codes && m.ports[PERIOD] && m.cycle % m.ports[PERIOD] == 0) {
-        num code = m.sound.word >> 4 * --m.sound.codes & 15;
-        record(&sound_log, on(DECODER) ? decoder(code) : (code * code * 0x100));
-    }
+    if (m.sound.codes && m.ports[PERIOD] && m.cycle % m.ports[PERIOD] == 0)
+        m.ports[LEVEL] += decoder(m.sound.word >> 4 * --m.sound.codes & 15);
     if (m.sound.codes || !is_free(VOICE) || !m.ports[LENGTH]) return;
-    request(VOICE, m.ports[SOUND]++, 0, 0);
+    ask_to_read(VOICE, m.ports[SOUND]++);
     if (!--m.ports[LENGTH]) m.ports[PENDING] |= 4;
 }
 
 static void video_turn(void) {
     num word = m.channels[DISPLAY].word, tint = m.ports[TINT];
-    if (collect(DISPLAY)) m.screen[m.video.place] = (word ^ tint);
-    if (beam_x() == 14) m.video.row = beam_y(), m.video.left = beam_y() < 12 && m.ports[VIDEO] ? 8 : 0;
+    if (collect(DISPLAY)) m.screen[m.video.place] = (word + tint);
+    if (beam_x() == 4) m.video.row = beam_y(), m.video.left = beam_y() < 12 && m.ports[VIDEO] ? 8 : 0;
     if (beam_x() == 0 && beam_y() == 12) m.ports[PENDING] |= 8;
     if (!m.video.left || !is_free(DISPLAY)) return;
     m.video.place = 8 * m.video.row + 8 - m.video.left--;
-    request(DISPLAY, m.ports[VIDEO] + m.video.place, 0, 0);
+    ask_to_read(DISPLAY, m.ports[VIDEO] + m.video.place);
 }
 
 static void raster_turn(void) {
     if (collect(COPROCESSOR)) m.raster.words[m.raster.size++] = m.channels[COPROCESSOR].word;
-    if (beam_x() == 0 && beam_y() == 0) m.raster.restart = 1;
+    if (beam_x() == 0 && beam_y() == 0) m.raster.restart = true;
     if (!is_free(COPROCESSOR)) return;
     if (m.raster.restart) m.raster.running = m.raster.address = m.ports[RASTER], m.raster.size = 0;
-    m.raster.restart = 0;
+    m.raster.restart = false;
     if (m.raster.size == 2 && (beam_y() << 7 | beam_x()) >= m.raster.words[0] >> 4) {
         write_port(m.raster.words[0] & 15, m.raster.words[1]);
         m.raster.size = 0;
     }
-    if (m.raster.running && m.raster.size < 2) request(COPROCESSOR, m.raster.address++, 0, 0);
+    if (m.raster.running && m.raster.size < 2) ask_to_read(COPROCESSOR, m.raster.address++);
 }
 
 static void blitter_turn(void) {
@@ -99,53 +97,43 @@ static void blitter_turn(void) {
     if (m.blitter.phase ? !collect(BLITTER) : !m.ports[COUNT]) return;
     num source = m.blitter.source, target = m.channels[BLITTER].word, pattern = m.ports[PATTERN];
     switch (m.blitter.phase++) {
-    case 0: request(BLITTER, m.ports[SOURCE], 0, 0); break;
-    case 1: m.blitter.source = m.channels[BLITTER].word, request(BLITTER, m.ports[TARGET], 0, 0); break;
-    case 2:
-        request(BLITTER, m.ports[TARGET], 1, record(&blit_log, on(MIXER) ? mixer(source, target) : ((source & pattern) | (target & ~pattern))));
-        break;
+    case 0: ask_to_read(BLITTER, m.ports[SOURCE]); break;
+    case 1: m.blitter.source = m.channels[BLITTER].word, ask_to_read(BLITTER, m.ports[TARGET]); break;
+    case 2: ask_to_write(BLITTER, m.ports[TARGET], pattern ? ((source ^ pattern) + target) : mixer(source, target)); break;
     default:
         m.ports[SOURCE] += 1;
         m.ports[TARGET] += 1;
         if (m.ports[COUNT] && !--m.ports[COUNT]) m.ports[PENDING] |= 2;
-        m.blitter.phase = 0, m.blitter.rest = 2;
+        m.blitter.phase = 0, m.blitter.rest = 1;
     }
 }
 
 static void fetcher_turn(void) {
     if (collect(FETCHER) && !m.fetcher.stale) m.fetcher.queue[m.fetcher.size++] = m.channels[FETCHER].word;
     if (!is_free(FETCHER) || m.fetcher.size == 4) return;
-    request(FETCHER, m.fetcher.address++, 0, 0);
-    m.fetcher.stale = 0;
+    ask_to_read(FETCHER, m.fetcher.address++);
+    m.fetcher.stale = false;
 }
 
 static void jump(num address) {
-    m.fetcher.address = m.cpu.pc = address & 0xfff;
+    m.fetcher.address = m.cpu.pc = address;
     m.fetcher.size = 0;
-    m.fetcher.stale = 1;
+    m.fetcher.stale = true;
 }
 
 static void branch(num taken, num offset) {
-    num guess = on(PREDICTOR) && predictor(m.cpu.here, offset < 0, taken);
-    if (guess != taken) m.cpu.rest = 4;
+    if (predictor(m.cpu.here % WORDS, offset < 0, taken) != taken) m.cpu.rest = 4;
     if (taken) jump(m.cpu.pc + offset);
 }
 
 static void finish_load(num word) {
     m.r[m.cpu.word >> 9 & 7] = word;
     m.cpu.phase = BETWEEN;
-    num target = on(AHEAD) ? ahead(m.cpu.here, m.cpu.address) : -1;
-    if (target < 0) return;
-    request(DATA, record(&ahead_log, target), 0, 0);
-    m.cpu.recent[m.cpu.named++ % 4] = target;
+    if (window(m.cpu.address) != STREAMED || !ahead(m.cpu.here % WORDS, m.cpu.address % WORDS)) return;
+    if (!cache(u.ahead.target, false)) ask_to_read(DATA, SLOW << 14 | u.ahead.target);
 }
 
-static void load(void) {
-    num hit = on(CACHE) && cache(m.cpu.address, 0);
-    for (num i = 0; i < min(m.cpu.named, 4); i++) hit |= m.cpu.recent[i] == m.cpu.address;
-    if (hit) finish_load(m.ram[m.cpu.address]);
-    else request(DATA, m.cpu.address, 0, 0), m.cpu.phase = LOADING;
-}
+static num hits(num store) { return window(m.cpu.address) >= CACHED && cache(m.cpu.address % WORDS, store); }
 
 static void execute(num word) {
     num op = word >> 12, n = sign_extend(word, 9), k = sign_extend(word, 6);
@@ -153,7 +141,7 @@ static void execute(num word) {
     num D = *d, S = m.r[word >> 6 & 7];
     if ((op == LD || op == ST) && !is_free(DATA)) return;
     m.cpu.phase = BETWEEN;
-    m.cpu.address = (S + k) & 0xfff;
+    m.cpu.address = S + k;
     switch (op) {
     case SET: *d = n; break;
     case EXT: *d = D << 8 | (n & 255); break;
@@ -162,39 +150,33 @@ static void execute(num word) {
     case AND: *d = D & S; break;
     case MIX: *d = (D ^ S); break;
     case ROT: *d = S << (k & 15) | S >> (16 - (k & 15)); break;
-    case MUL:
-        *d = (D * S);
-        m.cpu.rest = (on(MULTIPLIER) ? multiplier(D, S) : 4) - 1;
+    case MUL: *d = (D * S), m.cpu.rest = multiplier(D, S) - 1; break;
+    case LD:
+        if (hits(false)) finish_load(m.ram[m.cpu.address % WORDS]);
+        else ask_to_read(DATA, m.cpu.address), m.cpu.phase = LOADING;
         break;
-    case LD: load(); break;
-    case ST:
-        if (on(CACHE)) cache(m.cpu.address, 1);
-        request(DATA, m.cpu.address, 1, D);
-        break;
+    case ST: hits(true), ask_to_write(DATA, m.cpu.address, D); break;
     case BNZ: branch(D != 0, n); break;
     case BMI: branch(D >> 15, n); break;
-    case JUMP: jump(word); break;
-    case IN: *d = read_port(k & 15); break;
+    case JUMP: jump(window(m.cpu.here) << 14 | word % WORDS); break;
+    case IN: *d = (k & 15) == CLOCK ? m.cycle : m.ports[k & 15]; break;
     case OUT: write_port(k & 15, D); break;
-    case RTI: jump(m.cpu.saved), m.cpu.handling = 0; break;
+    case RTI: jump(m.cpu.saved), m.cpu.handling = false; break;
     }
 }
 
 static void begin(void) {
-    num due = m.cpu.handling ? 0 : m.ports[PENDING] & m.ports[MASK];
-    if (due && (!on(SAMPLER) || sampler(due, m.cpu.word >> 12, m.fetcher.queue[0] >> 12, m.cycle))) {
-        m.cpu.saved = m.cpu.pc, m.cpu.handling = 1, m.cpu.rest = 6 - 1;
+    num due = m.ports[PENDING] & m.ports[MASK], next = m.fetcher.queue[0] >> 12;
+    if (due && !m.cpu.handling && (next == JUMP || sampler(due, m.cpu.word >> 12, next, m.cycle))) {
+        m.cpu.saved = m.cpu.pc, m.cpu.handling = true, m.cpu.rest = 5 - 1;
         jump(m.ports[VECTOR]);
         return;
     }
     m.cpu.word = m.fetcher.queue[0];
-    memmove(m.fetcher.queue, m.fetcher.queue + 1, --m.fetcher.size * sizeof(num));
-    m.cpu.here = m.cpu.pc, m.cpu.pc = (m.cpu.pc + 1) & 0xfff;
+    memmove(m.fetcher.queue, m.fetcher.queue + 1, --m.fetcher.size * sizeof *m.fetcher.queue);
+    m.cpu.here = m.cpu.pc++;
     m.cpu.phase = BEGUN;
-    bus_log[m.cycle] += 8;
-    num stall = on(INTERLOCK) ? interlock(m.cpu.word) : 0;
-    if (stall) m.cpu.rest = stall - 1;
-    else execute(m.cpu.word);
+    execute(m.cpu.word);
 }
 
 static void processor_turn(void) {
@@ -205,31 +187,39 @@ static void processor_turn(void) {
     else if (m.cpu.phase == BETWEEN && m.fetcher.size) begin();
 }
 
-static void bus_turn(void) {
-    if (m.cycles_left) {
-        bus_log[m.cycle] += 7;
-    } else {
-        num waits[CHANNELS], best = -1;
-        for (num c = 0; c < CHANNELS; c++) {
-            waits[c] = m.channels[c].state == WAITING ? m.cycle - m.channels[c].since : -1;
-            if (waits[c] >= 0 && (best < 0 || at("012354", c) > at("012354", best))) best = c;
-        }
-        if (best < 0) return;
-        m.owner = on(ARBITER) ? arbiter(waits, m.cycle) : best;
-        m.channels[m.owner].state = MOVING;
-        m.cycles_left = on(MEMORY) ? memory(m.channels[m.owner].address, m.channels[m.owner].write, m.cycle) : 1;
-        bus_log[m.cycle] += 1 + m.owner;
-    }
-    if (--m.cycles_left) return;
-    __auto_type channel = &m.channels[m.owner];
-    if (channel->write) m.ram[channel->address] = channel->word;
-    else channel->word = m.ram[channel->address];
+static void finish_transfer(Channel *channel) {
+    if (channel->write) m.ram[channel->address % WORDS] = channel->word;
+    else channel->word = m.ram[channel->address % WORDS];
     channel->state = FINISHED;
 }
 
+static void fast_bus_turn(void) {
+    for (const char *digit = "514230"; *digit; digit++) {
+        Channel *channel = &m.channels[*digit - '0'];
+        if (channel->state != WAITING || window(channel->address) != FAST) continue;
+        finish_transfer(channel);
+        return;
+    }
+}
+
+static void slow_bus_turn(void) {
+    if (!m.slow.cycles_left) {
+        num contending = 0, waits[CHANNELS];
+        for (num c = CHANNELS; c--;) {
+            contending |= (m.channels[c].state == WAITING && window(m.channels[c].address) != FAST) << c;
+            waits[c] = m.cycle - m.channels[c].since;
+        }
+        if (!contending) return;
+        m.slow.owner = contending & (contending - 1) ? arbiter(contending, waits) : __builtin_ctz(contending);
+        Channel *channel = &m.channels[m.slow.owner];
+        channel->state = MOVING;
+        m.slow.cycles_left = memory(channel->address % WORDS, channel->write, m.cycle);
+    }
+    if (!--m.slow.cycles_left) finish_transfer(&m.channels[m.slow.owner]);
+}
+
 static void run_steps(uint32_t count) {
-    for (; count-- && m.cycle < MOST_CYCLES; m.cycle++) {
-        bus_log[m.cycle] = 0;
+    for (; count--; m.cycle++) {
         timer_turn();
         sound_turn();
         video_turn();
@@ -237,30 +227,29 @@ static void run_steps(uint32_t count) {
         blitter_turn();
         fetcher_turn();
         processor_turn();
-        bus_turn();
+        fast_bus_turn();
+        slow_bus_turn();
     }
 }
 
 static void reset_machine(void) {
     memset(&m, 0, sizeof m);
     memset(&u, 0, sizeof u);
-    sound_log.size = blit_log.size = ahead_log.size = 0;
 }
 
 static void fill_with_noise(uint32_t x) {
-    for (int i = 0; i < 0x1000; i++) m.ram[i] = (x = x * 1664525 + 1013904223) >> 16;
+    for (int i = 0; i != WORDS; i++) m.ram[i] = (x = x * 1664525 + 1013904223) >> 16;
 }
 
 static uint32_t memory_sum(void) {
     uint32_t sum = 0;
-    for (int i = 0; i < 0x1000; i++) sum = sum * 31 + m.ram[i];
+    for (int i = 0; i != WORDS; i++) sum = sum * 31 + m.ram[i];
     return sum;
 }
 
 static void set_field(const char *name, const char *text) {
     uint32_t value = parse_number(text);
-    if (!strcmp(name, "units")) m.units = value;
-    else if (!strcmp(name, "pc")) jump(value);
+    if (!strcmp(name, "pc")) jump(value);
     else if (!strcmp(name, "noise")) fill_with_noise(value);
     else if (name[0] == 'r') m.r[parse_number(name + 1)] = value;
     else write_port(parse_number(name + 4), value);
@@ -271,19 +260,15 @@ static void print_words(const uint16_t *words, size_t count) {
 }
 
 static void print_field(const char *name) {
-    const Log *log = name[0] == 's' ? &sound_log : name[0] == 'b' ? &blit_log : &ahead_log;
-    if (!strcmp(name, "bus")) print_picture(bus_log, m.cycle);
-    else if (!strcmp(name, "pc")) print_number(m.cpu.pc);
+    if (!strcmp(name, "serial")) print_words(serial, m.sent);
     else if (!strcmp(name, "registers")) print_words(m.r, 8);
-    else if (!strcmp(name, "ports")) print_words(m.ports, BEAM);
+    else if (!strcmp(name, "ports")) print_words(m.ports, LEVEL);
     else if (!strcmp(name, "screen")) print_words(m.screen, 96);
-    else if (!strcmp(name, "sum")) print_number(memory_sum());
-    else print_words(log->words, log->size);
+    else print_number(memory_sum());
 }
 
-static void store_byte(uint32_t address, uint8_t value) {
-    uint16_t *word = &m.ram[address / 2];
-    *word = address % 2 ? (*word & 0xff00) | value : (*word & 0xff) | value << 8;
-}
+/* Cases store whole words, high byte first. */
+static void store_byte(uint32_t address, uint8_t value) { m.ram[address / 2] = m.ram[address / 2] << 8 | value; }
 
-static uint8_t load_byte(uint32_t address) { return m.ram[address / 2] >> (address % 2 ? 0 : 8); }
+/* No case reads bytes. */
+static uint8_t load_byte(uint32_t address) { abort(); }
