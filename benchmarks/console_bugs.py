@@ -2,7 +2,8 @@
 
     python benchmarks/console_bugs.py nes
 
-Speed tests are judged by their answers alone.
+Speed tests are judged by their answers alone. A bug that loses credit and passes every worked case would be unfair to an
+agent, which could not have known, so each of those is named.
 """
 
 import argparse
@@ -17,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/consoles"))
 from native_console import NAMES, Console, sampled_grade  # isort: skip
 
 from case_feedback import score
+from console_cases import worked_cases
 
 
 def passes(executable, test):
@@ -37,14 +39,21 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         console, scores = Console(arguments.task, scratch), []
         file = sampled_grade(console, arguments.cases, arguments.frames)
+        worked, unfair = worked_cases(console.generator, console.reference).tests, []
         for name in (name for name in console.bugs if arguments.only in name):
             executable = console.with_bug(name)
             failures = {test: None for test in file.tests if not passes(executable, test)}
             scores.append(score(file, failures))
             stages = [stage for stage in file.weights if any(test.stage == stage for test in failures)]
             print(f"{scores[-1]:.3f}  {name}: {', '.join(stages)}", flush=True)
+            # The tests that it failed in the grade are the likeliest to show it.
+            failed = {test.full_name for test in failures}
+            likeliest_first = sorted(worked, key=lambda test: test.full_name not in failed)
+            if failures and all(passes(executable, test) for test in likeliest_first):
+                unfair.append(name)
     print(f"{sum(each < 1 for each in scores)} of {len(scores)} bugs lose credit.")
     print(f"The lowest score is {min(scores):.3f}, and the median {statistics.median(scores):.3f}.")
+    print(f"Bugs that lose credit and that no worked case shows: {'; '.join(unfair) or 'none'}.")
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ class Stage(NamedTuple):
     weight: int
     tests: Mapping[str, Maker]
     cases: int = 3
+    worked: int = 0  # of every test, for the agent. With 0 it gets one case of just two tests.
     timeout_s: float = 15
     speed_factors: tuple[float, ...] = ()
 

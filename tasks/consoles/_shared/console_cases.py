@@ -26,12 +26,13 @@ def case_file(generator: ModuleType, stages: list[Stage], seed: str, reference: 
 
 
 def worked_cases(generator: ModuleType, reference: Reference) -> CaseFile:
-    """One case of each stage's first and middle tests. The agent has no reference to time them by."""
+    """The agent has no reference to time them by."""
     stages = []
     for stage in generator.STAGES:
         names = list(stage.tests)
-        tests = {name: stage.tests[name] for name in (names[0], names[len(names) // 2])}
-        stages.append(stage._replace(tests=tests, cases=1, speed_factors=()))
+        chosen = names if stage.worked else [names[0], names[len(names) // 2]]
+        tests = {name: stage.tests[name] for name in chosen}
+        stages.append(stage._replace(tests=tests, cases=stage.worked or 1, speed_factors=()))
     return case_file(generator, stages, "examples", reference)
 
 
