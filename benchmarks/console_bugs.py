@@ -2,8 +2,8 @@
 
     python benchmarks/console_bugs.py nes
 
-Speed tests are judged by their answers alone. A bug that loses credit and passes every worked case would be unfair to an
-agent, which could not have known, so each of those is named.
+Speed tests are judged by their answers alone. A bug that loses credit and passes every worked case would be
+unfair to an agent, which could not have known, so each of those is named.
 """
 
 import argparse
