@@ -47,6 +47,7 @@ HISTORY = f"""
     git symbolic-ref refs/remotes/origin/HEAD refs/remotes/origin/main
     git reset -q --hard v1; git gc -q; echo {FUTURE} | git hash-object -w --stdin
     git commit -q --allow-empty -m SWE-bench
+    for pack in .git/objects/pack/*.pack; do touch "${{pack%pack}}"{{keep,promisor}}; done
 """
 TURN_GREEN = ["tests/test_a.py::test_more", "tests/test_secret.py::test_five"]
 PASS_ALL = """

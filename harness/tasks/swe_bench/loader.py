@@ -31,13 +31,15 @@ Your change will be checked with tests that you cannot see.
 {issue}
 </issue>"""
 APPLY = b"git apply /solution/gold.patch || patch --batch --fuzz=5 -p1 -i /solution/gold.patch\n"
-# Earlier tags stay, because builds take their version number from them.
+# Earlier tags stay, because builds take their version number from them. The objects are written anew,
+# because `git repack` and `git prune` spare kept packs, a partial clone's, and those of an alternate.
 FORGET_THE_FUTURE = r"""set -eo pipefail
 export GIT_CONFIG_PARAMETERS="'safe.directory=*'"
 if ! git rev-list --max-count=2 HEAD | grep "^$base" > /dev/null; then
     echo "The image's repository is not at the instance's commit, $base." >&2
     exit 1
 fi
+needed() { git rev-list --objects --all --indexed-objects --missing=allow-any; }
 forget() {
     local kept folder=$(git rev-parse --absolute-git-dir)
     for remote in $(git remote); do git config --remove-section "remote.$remote"; done
@@ -45,11 +47,12 @@ forget() {
     git for-each-ref --format='%(refname)' | { grep -vxFf <(echo "$kept") || :; } \
         | sed 's/^/delete /' | git update-ref --no-deref --stdin
     rm -rf "$folder"/{logs,worktrees,lost-found,*_HEAD,info/refs,objects/info/commit-graph*}
-    rm -f "$folder"/objects/pack/*.keep
-    if [ "$(git rev-list --objects --all | wc -l)" != \
+    if [ "$(needed | wc -l)" != \
         "$(git cat-file --batch-all-objects --unordered --batch-check='%(objectname)' | wc -l)" ]; then
-        git repack -a -d -q
-        git prune --expire=now
+        mkdir -p "$folder"/needed/{info,pack}
+        needed | git pack-objects -q --delta-base-offset "$folder"/needed/pack/pack > /dev/null
+        rm -r "$folder"/objects
+        mv "$folder"/needed "$folder"/objects
     fi
 }
 forget
