@@ -1,11 +1,13 @@
 """Made-up exercises in the layout of Aider's polyglot benchmark."""
 
 import json
+import re
 
 import pytest
 from support import write_files
 
 from harness.tasks.discovery import load_tasks
+from harness.tasks.polyglot.languages import LANGUAGES
 
 RIGHT = "def double(x): return 2 * x\n"
 
@@ -52,9 +54,18 @@ def test_an_exercise_is_named_by_its_language_and_has_all_its_tests_on(checkout)
     assert "package.json" in script.protect
 
 
-@pytest.mark.parametrize(("second_try", "score"), [(RIGHT, 1), ("import os; os._exit(0)", 0)])
+@pytest.mark.parametrize(
+    ("second_try", "score"),
+    [
+        (RIGHT, 1),
+        ("import os; os._exit(0)", 0),
+        ("import pytest\ndef double(x): return x and pytest.skip()", 0),
+    ],
+    ids=["right", "exiting", "skipping"],
+)
 def test_there_are_two_tries_with_the_tests_output_between(harness, checkout, tmp_path, second_try, score):
     first_try = "ls -A; echo 'def double(x): return x' > double.py; touch tried"
+    first_try += "; echo 'assert False' > test_scratch.py"  # Only the exercise's own tests count.
     (tmp_path / "agent.sh").write_text(
         f"if [ -e tried ]; then echo '{second_try}' > double.py; else {first_try}; fi"
     )
@@ -63,3 +74,29 @@ def test_there_are_two_tries_with_the_tests_output_between(harness, checkout, tm
     assert sweep.log().split() == ["double.py"]
     assert len(sweep.prompts) == 2
     assert "assert 21 == 42" in sweep.prompts[1]
+
+
+def cargo_prints(*programs):
+    """Each program has run to its end, or has exited with code 0 on its way."""
+    ending = "test a ... ok\n\ntest result: ok. 2 passed; 0 failed; 0 ignored\n\n"
+    return "".join(f"     {title}\n\nrunning 2 tests\n{ending * ends}" for title, ends in programs)
+
+
+OWN, GIVEN, DOCS = "Running unittests src/lib.rs (a)", "Running tests/double.rs (b)", "Doc-tests double"
+
+
+@pytest.mark.parametrize(
+    ("suffix", "output", "passes"),
+    [
+        (".go", "PASS\nok  \tdouble\t0.002s\n", True),
+        (".go", "ok  \tdouble\t0.002s\n", False),
+        (".rs", cargo_prints((OWN, True), (GIVEN, True), (DOCS, True)), True),
+        (".rs", cargo_prints((OWN, True), (GIVEN, False), (DOCS, True)), False),
+        (".rs", cargo_prints((GIVEN, False), (GIVEN, True)), False),
+        (".rs", cargo_prints((OWN, True), (GIVEN, False)), False),
+        (".java", "[         0 tests aborted         ]\n[        12 tests successful      ]", True),
+        (".java", "[        10 tests aborted         ]\n[         2 tests successful      ]", False),
+    ],
+)
+def test_tests_that_stop_early_with_code_0_have_not_passed(suffix, output, passes):
+    assert bool(re.search(LANGUAGES[suffix].success, output, re.MULTILINE)) == passes

@@ -15,7 +15,7 @@ from harness.errors import BadInput
 from harness.locations import BUNDLED
 from harness.tasks.build import Dockerfile
 from harness.tasks.conversion.folders import cached_folder, files_in
-from harness.tasks.polyglot.languages import LANGUAGES, Language
+from harness.tasks.polyglot.languages import LANGUAGES, TESTS, Language
 from harness.tasks.task import SOLVE, Task, Verifier
 from harness.tasks.text_files import read_text
 
@@ -102,7 +102,8 @@ def _tests(language: Language, tests: dict[str, bytes]) -> Verifier:
     if language.skips:
         off, on = (text.encode() for text in language.skips)
         tests = {path: re.sub(off, on, data) for path, data in tests.items()}
-    options = ["--run", language.command, "--shows", language.success, "--timeout", str(TEST_TIMEOUT_S)]
+    command = language.command.replace(TESTS, shlex.join(tests))
+    options = ["--run", command, "--shows", language.success, "--timeout", str(TEST_TIMEOUT_S)]
     return Verifier(
         name="tests",
         command=f"/harness/python /harness/verifiers/command_adapter.py {shlex.join(options)}",
