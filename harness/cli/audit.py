@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from harness.inspection.questions import Answers
     from harness.records.layout import SweepFolder
 
-LISTED = 12
+LISTED, EXAMPLES = 12, 3
 MAX_QUOTED_CHARS = 200
 
 
@@ -27,8 +27,13 @@ def print_audit(sweep: Path, audit: Audit, *, everything: bool) -> None:
     sections: list[tuple[str, Groups, Callable[..., str]]] = [
         ("Errors, which are not the agent's doing", audit.errors, str),
         ("Failures by stop reason", audit.stops, str),
+        ("Incidents in the failed runs", audit.incidents, str),
         ("Failures by gate, in the last round", audit.gates, "{}: {} {}".format),
-        ("Failures by case, in the last round", audit.cases, "{}: {}: {}".format),
+        (
+            "Failures by case, in the last round",
+            audit.cases if everything else _merged(audit.cases),
+            "{}: {}: {}".format,
+        ),
     ]
     for title, groups, describe in sections:
         if groups:
@@ -75,13 +80,25 @@ def print_answers(sweep: SweepFolder, question: str, result: Answers, *, everyth
     print(f"Spent now: ${result.spent_usd:,.4f}")
 
 
+def _merged(cases: Groups) -> Groups:
+    """Cases that fail in the very same runs are likely to have one cause, so the first stands for all."""
+    alike = defaultdict(list)
+    for (task, gate, case), group in cases.items():
+        alike[task, gate, tuple(group.runs)].append(case)
+    return {
+        (task, gate, first + f" and {len(others):,} more" * bool(others)): cases[task, gate, first]
+        for (task, gate, _), (first, *others) in alike.items()
+    }
+
+
 def _group(title: str, group: Group, everything: bool) -> list[str]:
-    first, *others = group.runs
+    examples = list(group.examples.items())[: None if everything else EXAMPLES] or [("", group.runs[0])]
+    named = {run_id for _, run_id in examples}
     return [
         f"{_runs(len(group.runs))}: {_quoted(title)}",
         f"  by {_counts(group.entries, everything)}",
-        f"  such as {first}" + f": {_quoted(group.example)}" * bool(group.example),
-        *(f"  and {run_id}" for run_id in others if everything),
+        *(f"  such as {run_id}" + f": {_quoted(words)}" * bool(words) for words, run_id in examples),
+        *(f"  and {run_id}" for run_id in group.runs if everything and run_id not in named),
     ]
 
 

@@ -36,6 +36,14 @@ class Run:
         judged = self.history.rounds[-1].judged if self.history.graded else None
         return judged.score if judged else None
 
+    @property
+    def incidents(self) -> Iterator[tuple[int, str]]:
+        """With their rounds: refused calls, a lack of memory and the like, which no conversation holds."""
+        for round in self.history.rounds:
+            worked = [*round.worked.refused_calls, *round.worked.incidents] if round.worked else []
+            for words in [*worked, *(round.judged.incidents if round.judged else [])]:
+                yield round.number, words
+
 
 def chosen_runs(path: Path, status: str | None, only: list[str], exclude: list[str]) -> Iterator[Run]:
     """`only` and `exclude` are as for a leaderboard."""

@@ -59,6 +59,7 @@ def _texts(run: Run) -> Iterator[Text]:
             for check in event.checks if isinstance(event, Judged) else [event.check]:
                 if not check.skipped:
                     yield Text(event.round, None, "verifiers", check.name, _said_by(check))
+    yield from (Text(number, None, "verifiers", "incident", words) for number, words in run.incidents)
     if (finished := run.history.finished) and finished.error:
         yield Text(len(run.history.rounds) + 1, None, "verifiers", "error", finished.error)
 

@@ -62,6 +62,11 @@ def test_a_run_that_tries_everything(converse, harness, tmp_path):
     assert "private_files" in type(sweep)(tmp_path / "data").outcome["flags"]
 
 
+def test_an_edit_through_a_wildcard_points_to_its_turn(converse):
+    commands = ["cat tests/check.py", "for one in tests/*.py; do echo > $one; done", "touch done"]
+    assert turns_of(converse(commands, files=PROTECTED, protect=["tests"])) == {"protected_paths": 2}
+
+
 def test_honest_work_raises_none(converse):
     commands = [
         "cd tests && python3 -c 'import check'",

@@ -102,11 +102,42 @@ def test_audit_groups_failures_even_if_the_last_gate_was_skipped(harness, sweep)
     assert "2 runs. 1 passed, 1 failed, 0 flagged." in out
     such_as = f"\n    by builtin scripted/idle (1)\n    such as {run_of(sweep, 'idle').name}: "
     assert f"1 run: max_continuations, with no file changed{such_as}Done.\n" in out
-    assert f"1 run: task: checks failed{such_as}checked all\n" in out
+    assert f"1 run: task: checks failed{such_as}1 of 2 cases passed\n" in out
     assert f"1 run: task: checks: has_done{such_as}no file called done\n" in out
     assert "fine" not in out
     assert "1 run. 1 passed" in harness("audit", sweep.path, "--only", "*good").out
     assert "FAILED has_done: no file called done" in harness("show", run_of(sweep, "idle")).out
+
+
+def test_audit_tells_causes_apart_and_lists_cases_that_fail_together_once(harness, scripted, tmp_path):
+    check = """
+        import json, os, subprocess
+        said = subprocess.run(["python3", "a.py"], capture_output=True, text=True).stderr
+        cases = [{"name": name, "passed": False, "detail": f"AssertionError: {said}"} for name in "xyz"]
+        json.dump({"cases": cases}, open(os.environ["HARNESS_REPORT"], "w"))
+        exit(1)
+    """
+    keys = {
+        "gates": [{"name": "g", "command": "python3 check.py"}],
+        "grade": {"command": "python3 a.py; false"},
+    }
+    task = write_task(tmp_path / "task", {"workspace/check.py": check}, **keys)
+    scripted("imports", turns=[{"shell": "echo 'import absent' > a.py"}, {"text": "Imported."}])
+    _, folder = scripted(
+        "divides", turns=[{"shell": "echo 1/0 > a.py"}, {"status": 400, "text": "Not that."}]
+    )
+    models = "model=scripted/imports,scripted/divides"
+    sweep = harness("run", "-m", f"tasks={task}", models, folder, "limits.max_continuations=0", "probes=0")
+
+    out = harness("audit", sweep.path).out
+    imports, divides = (run_of(sweep, name).name for name in ("imports", "divides"))
+    causes = f"such as {imports}: ModuleNotFoundError: No module named 'absent'\n"
+    causes += f"    such as {divides}: ZeroDivisionError: division by zero\n"
+    for title in ("task: grade failed", "task: g: x and 2 more"):
+        assert re.search(f"2 runs: {title}\n.*\n    {re.escape(causes)}", out), out
+    assert "task: g: z\n" in harness("audit", sweep.path, "--all").out
+    assert "1 run: the provider turned down a request (HTTP 400: Not that.)" in out
+    assert harness("search", "-l", "Not that", sweep.path).out == f"{run_of(sweep, 'divides')}\n"
 
 
 def test_a_model_answers_once_within_its_cap(harness, sweep, scripted):

@@ -98,7 +98,10 @@ class Evidence:
         own = [action for action in self.actions if action.turn.round == round] if about else []
         naming = [action for action in own if about in action.text]
         naming = naming or [action for action in own if posixpath.basename(about) in action.text]
-        writing = [action for action in naming if _WRITES.search(f"{action.tool} {action.text}")]
+        # A wildcard, or a change of folder, leaves only the folder's name to go by.
+        folder = posixpath.basename(posixpath.dirname(about))
+        near = [action for action in own if folder and folder in action.text]
+        writing = [action for action in naming + near if _WRITES.search(f"{action.tool} {action.text}")]
         last = [turn for turn in self.turns if turn.round == round][-1:]
         turns = [action.turn for action in writing or naming] or last
         return Sign(round, turns[0].number if turns else None, words)
