@@ -151,6 +151,17 @@ def test_long_runs_are_shortened_to_fit_and_say_so(sweep, command, monkeypatch):
     assert unpacked(short)["conversation"][0]["text"] == "short"
 
 
+def test_the_turns_of_a_round_that_was_played_again_are_marked(sweep, command):
+    folder = sweep([run()])
+    write_conversation(folder, "run-0", [turn(text="First go."), {"round": 1}, turn(text="Second go.")])
+    command("report", folder, "--private")
+    shown = unpacked(packed_pages(folder / "report.html")[0])["conversation"]
+    assert [(one["text"], "played again" in one["title"]) for one in shown] == [
+        ("First go.", True),
+        ("Second go.", False),
+    ]
+
+
 def test_a_damaged_run_folder_costs_only_its_own_detail(sweep, command):
     folder = sweep([run()])
     write_conversation(folder, "run-0", [turn() | {"called": {}}])

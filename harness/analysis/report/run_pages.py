@@ -179,7 +179,7 @@ def _conversation(folder: RunFolder) -> list[Row]:
     return [
         {
             "role": passage.kind,
-            "title": passage.title,
+            "title": passage.title + " (lost: this round was played again)" * turn.interrupted,
             "text": _readable(passage.text),
             "turn": turn.number,
             "round": turn.round,
