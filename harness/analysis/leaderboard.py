@@ -12,7 +12,7 @@ from harness.analysis.display.leaderboard_columns import STOPS, choose_columns
 from harness.analysis.display.table import Column, Row, Table, counted, number_column, plain, text_column
 from harness.analysis.reading.parquet import Array
 from harness.analysis.reading.runs import Runs
-from harness.analysis.reading.selection import groups
+from harness.analysis.reading.selection import Group, groups
 from harness.analysis.statistics import across_tasks, within_tasks
 from harness.analysis.statistics.across_tasks import pass_all_k, pass_at_k
 from harness.analysis.statistics.pairs import findings, on_this_suite, ranked_pairs, too_few_runs
@@ -29,11 +29,17 @@ def leaderboards(
     """The overall table, one per suite or tag, and the raw rewards of unscaled tasks."""
     if any(size < 1 for size in k):
         raise BadInput("k counts attempts, so it must be 1 or more.")
-    parts = groups(runs.ranked(), by)
+    parts = [(group, Scores(group.runs)) for group in groups(runs.ranked(), by)]
+    return leaderboards_of(runs, parts, k=k, columns=columns) + raw_rewards(runs)
+
+
+def leaderboards_of(
+    runs: Runs, parts: list[tuple[Group, Scores]], *, k: Sequence[int] = (), columns: Sequence[str] = ()
+) -> list[Table]:
     tables = []
     sizes = list(k)
-    for group in parts:
-        scores, is_overall = Scores(group.runs), group.kind == "overall"
+    for group, scores in parts:
+        is_overall = group.kind == "overall"
         sizes = sizes or _default_k(scores)
         with_ties = comb(len(scores.entries), 2) * (1 if is_overall else len(parts) - 1) <= MOST_PAIRS
         rows = _rows(scores, group.fields, sizes, with_ties=with_ties)
@@ -53,7 +59,7 @@ def leaderboards(
         shown = choose_columns(columns, sizes, [row["place"] for row in rows], also)
         size = f"{counted(len(scores.tasks), 'task')}, {counted(int(scores.planned.sum()), 'run')}"
         tables.append(Table(group.kind, f"{group.title}: {size}", shown, rows, notes))
-    return tables + raw_rewards(runs)
+    return tables
 
 
 def _default_k(scores: Scores) -> list[int]:

@@ -9,7 +9,7 @@ from harness.analysis.budgets import curve_points, next_among
 from harness.analysis.compare import pair_table
 from harness.analysis.display.leaderboard_columns import choose_columns
 from harness.analysis.display.table import Row, Table, counted, percent, plain
-from harness.analysis.leaderboard import MOST_PAIRS, leaderboards
+from harness.analysis.leaderboard import MOST_PAIRS, leaderboards_of, raw_rewards
 from harness.analysis.reading.parquet import Array
 from harness.analysis.reading.runs import Runs
 from harness.analysis.reading.selection import Group, groups
@@ -32,8 +32,8 @@ _ROUND_AMOUNTS = np.array(
 
 def overview(pages: RunPages, by: str | None = None) -> Row:
     runs = pages.runs
-    parts, boards = groups(runs.ranked(), by), leaderboards(runs, by=by, columns=["all"])
-    scores = Scores(parts[0].runs)
+    parts = [(group, Scores(group.runs)) for group in groups(runs.ranked(), by)]
+    boards, scores = leaderboards_of(runs, parts, columns=["all"]), parts[0][1]
     rank = {scores.entries[entry]: rank for rank, entry in enumerate(scores.order)}
     entries = sorted(
         (runs.entries[entry] for entry in np.unique(runs["entry"])), key=lambda e: rank.get(e, len(rank))
@@ -53,18 +53,17 @@ def overview(pages: RunPages, by: str | None = None) -> Row:
         "versions": sorted(filter(None, runs.words["harness_version"])),
         "entries": [{"id": entry.id, "label": entry.label, "settings": entry.settings} for entry in entries],
         "groups": [
-            _group(group, _shown(board, brief), 1 if group.kind == "overall" else len(parts) - 1)
-            for group, board in zip(parts, boards, strict=False)
+            _group(group, own, _shown(board, brief), 1 if group.kind == "overall" else len(parts) - 1)
+            for (group, own), board in zip(parts, boards, strict=True)
         ],
-        "raw_rewards": next(map(_shown, boards[len(parts) :]), None),
+        "raw_rewards": next(map(_shown, raw_rewards(runs)), None),
         "amounts": _ROUND_AMOUNTS.tolist(),
         "tasks": tasks,
         "runs": pages.listing,
     }
 
 
-def _group(group: Group, board: Row, siblings: int) -> Row:
-    scores = Scores(group.runs)
+def _group(group: Group, scores: Scores, board: Row, siblings: int) -> Row:
     testable = 0 < comb(len(scores.entries), 2) * siblings <= MOST_PAIRS
     curves: dict[str, dict[str, list[list[float]]]] = defaultdict(dict)
     for entry, budget, points in curve_points(scores, _rounded_up):

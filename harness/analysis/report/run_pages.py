@@ -33,6 +33,7 @@ _FACTS: dict[str, tuple[str, Callable[[Any], str]]] = {
     "cost_usd": ("Cost", table.dollars),
     "agent_s": ("Time", table.duration),
 }
+_LISTED_BY = ("entry", "task", "planned_at", "started_at", "helped", "outdated")
 _PROBLEMS = ("error", "incidents")
 _COLOUR_CODES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\([A-Z0-9])|\r+(?=\n)"
@@ -53,11 +54,13 @@ class RunPages:
         self.listing: list[Row] = []
         self._by_key: dict[str, _Run] = {}
         self._rows_of = cache(_rows_by_run)
-        for sweep, own, outcomes in runs.outcomes():
+        for sweep, its_runs, outcomes in runs.outcomes():
             live = is_running(sweep)
             wanted = outcomes.select(
                 ["run_id", "attempt", "status", "flags", *_FACTS, *_PROBLEMS]
             ).to_pylist()
+            # Taken out of NumPy, where reading one value at a time is slow.
+            own = {name: its_runs[name].tolist() for name in _LISTED_BY}
             for number, outcome in enumerate(wanted):
                 entry, task = runs.entries[own["entry"][number]], runs.tasks[own["task"][number]]
                 key = digest(entry.id, str(task), outcome["run_id"], own["planned_at"][number])[:12]

@@ -1,17 +1,18 @@
 """What `harness view` serves: the page's data, kept up to date while sweeps run."""
 
+import math
 import re
 import threading
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from harness.analysis.display.table import Row, counted, dollars
-from harness.analysis.reading.selection import Selection
+from harness.analysis.reading.selection import Selection, groups
 from harness.analysis.reading.sweeps import Folder
 from harness.analysis.report.overview import overview
 from harness.analysis.report.page import to_json
@@ -25,26 +26,37 @@ _SHARE_OF_A_CORE = 0.2  # that following a large sweep may take from the sweep i
 _AROUND_A_MATCH = 60
 
 
-@dataclass(frozen=True)
 class _Reading:
-    pages: RunPages
-    overview: bytes
-    stamp: str  # of the tables
-    was_live: bool
-    good_until: float
+    """Of the tables, at one moment. Its statistics take most of the time, so they wait to be asked for."""
+
+    def __init__(self, sweeps: Sequence[Folder], selection: Selection, by: str | None) -> None:
+        self._began, self._by = time.monotonic(), by
+        self.pages = RunPages(selection.load(sweeps), private=True)
+        self._stamp, self._was_live = _tables_stamp(self.pages), _is_live(self.pages)
+        self._good_until = math.inf
+        groups(self.pages.runs.ranked(), by)  # Refuses a tag that no task has.
+
+    @cached_property
+    def overview(self) -> bytes:
+        data = overview(self.pages, self._by) | {"progress": _progress(self.pages, self._was_live)}
+        self._good_until = self._began + (time.monotonic() - self._began) / _SHARE_OF_A_CORE
+        return to_json(data).encode()
+
+    def is_due_again(self) -> bool:
+        may_differ = self._was_live or _is_live(self.pages) or _tables_stamp(self.pages) != self._stamp
+        return may_differ and time.monotonic() >= self._good_until
 
 
 class Viewer:
     def __init__(self, sweeps: Sequence[Folder], selection: Selection, by: str | None = None) -> None:
-        self._sweeps, self._selection, self._by = sweeps, selection, by
+        self._read = partial(_Reading, sweeps, selection, by)
         self._lock = threading.Lock()
         self._reading = self._read()
+        threading.Thread(target=self.overview, daemon=True).start()  # While the browser opens the page.
 
     def overview(self) -> bytes:
         with self._lock:
-            last = self._reading
-            may_differ = last.was_live or _is_live(last.pages) or _tables_stamp(last.pages) != last.stamp
-            if may_differ and time.monotonic() >= last.good_until:
+            if self._reading.is_due_again():
                 self._reading = self._read()
             return self._reading.overview
 
@@ -64,14 +76,6 @@ class Viewer:
         pages = self._reading.pages
         found = ((run["key"], _first_match(pages.folder(run["key"]), text)) for run in pages.listing)
         return to_json({key: match for key, match in found if match}).encode()
-
-    def _read(self) -> _Reading:
-        began = time.monotonic()
-        pages = RunPages(self._selection.load(self._sweeps), private=True)
-        stamp, is_live = _tables_stamp(pages), _is_live(pages)
-        data = overview(pages, self._by) | {"progress": _progress(pages, is_live)}
-        good_until = began + (time.monotonic() - began) / _SHARE_OF_A_CORE
-        return _Reading(pages, to_json(data).encode(), stamp, is_live, good_until)
 
 
 def _is_live(pages: RunPages) -> bool:

@@ -31,7 +31,10 @@ Test = Callable[[Scores, int, int, Array], float]  # the one-sided p-value of on
 
 
 def on_this_suite(scores: Scores, ahead: int, behind: int, tasks: Array) -> float:
-    return lead_p(scores.attempts[ahead][0].on(tasks), scores.attempts[behind][1].on(tasks))
+    if (key := (ahead, behind, np.packbits(tasks).tobytes())) not in scores.leads_tested:
+        first, second = scores.attempts[ahead][0].on(tasks), scores.attempts[behind][1].on(tasks)
+        scores.leads_tested[key] = lead_p(first, second)
+    return scores.leads_tested[key]
 
 
 def on_similar_tasks(scores: Scores, ahead: int, behind: int, tasks: Array) -> float:

@@ -48,6 +48,8 @@ class Scores:
         # Rounded, so that the order in which floats were added cannot break a tie.
         self.score = over_tasks(self.worst).round(12)
         self.order = sorted(range(len(entries)), key=lambda e: (-self.score[e], self.entries[e].label))
+        # A report's ties and its pairs rest on the same slow tests.
+        self.leads_tested: dict[tuple[int, int, bytes], float] = {}
 
     def total(self, values: Array) -> Array:
         shape = len(self.entries), len(self.tasks)

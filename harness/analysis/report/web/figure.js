@@ -1,15 +1,27 @@
 // A plot with its button for saving, and the axes that plots share.
 
-import { el } from "web/dom.js";
+import { el, find } from "web/dom.js";
 
 export const MARGIN = { l: 62, r: 16, t: 26, b: 46 };
 const ON_PAPER = { ink: "#222831", grid: "#e9ecf1", line: "#9aa4b2", ground: "#ffffff" };
+const PAINT_MS = 500;
 const SAVED = { width: 560, legendLine: 19, legendLetter: 6.6 };
 const digits = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 }).format;
 const compact = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" }).format;
-const plotlyLoaded = new Promise((resolve) =>
+const pageLoaded = new Promise((resolve) =>
   document.readyState === "complete" ? resolve() : addEventListener("load", resolve),
 );
+let plotlyStarted;
+
+/** Starting it takes longer than showing every table, so it waits until they are on the screen. */
+async function startPlotly() {
+  await pageLoaded;
+  await new Promise((resolve) => {
+    requestAnimationFrame(() => setTimeout(resolve));
+    setTimeout(resolve, PAINT_MS); // A tab in the background gets no frames.
+  });
+  document.body.append(el("script", {}, find("#plotly").textContent));
+}
 
 // Plotly reads a subset of HTML in every label.
 export const literal = (text) =>
@@ -95,7 +107,8 @@ export class Figure {
   /** Plots are drawn one at a time, so the rest of the page never waits for them. */
   async draw(scope, traces, layout) {
     Object.assign(this, { scope, traces, layout });
-    await plotlyLoaded;
+    plotlyStarted ??= startPlotly();
+    await plotlyStarted;
     await new Promise((resolve) => setTimeout(resolve));
     if (this.traces !== traces || !this.node.isConnected) return;
     await Plotly.react(this.plot, traces, styled(layout, ...onScreen()), {
