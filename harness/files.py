@@ -13,7 +13,7 @@ def replacing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.draft")
     try:
-        with draft.open("wb") as file:
+        with draft.open("w+b") as file:
             yield file
         if durable:
             sync(draft)

@@ -205,7 +205,7 @@ async def open_agent_container(
         may_go_public=may_be_lent and task.verifiers_go_online,
     ) as container:
         own = AgentContainer(environment, container, task)
-        await own.checkpoints.begin(folder.sweep, environment.start_key)
+        await own.checkpoints.begin(folder.sweep, environment)
         if last:
             await own.restore(await load_snapshot(folder, last, container.workdir))
             await sidecars.start()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.agents.protocol import AGENT_FOLDER
 from harness.environment.snapshot import Snapshot, apply, mounted
-from harness.files import sync
+from harness.environment.task_environment import Environment
 from harness.locations import exclusively
 from harness.records.layout import SweepFolder
 from harness.sandbox.blame import BrokenFromInside
@@ -36,11 +36,12 @@ class Checkpoints:
         self._system = FolderWatcher(container, "/", *bounds, skip=[*ours, container.workdir])
         self.start: Tree = {}  # the starting workspace, unless it was too large to keep
 
-    async def begin(self, sweep: SweepFolder, start_key: str) -> None:
+    async def begin(self, sweep: SweepFolder, environment: Environment) -> None:
+        start_key = environment.start_key
         if self._has_system and not sweep.start_layer(start_key).exists():
             async with exclusively(start_key):
                 if not sweep.start_layer(start_key).exists():
-                    await self._save_start(sweep.start_layer(start_key), sweep)
+                    await self._save_start(sweep, environment)
         self.start = await asyncio.to_thread(starting_files, sweep, start_key)
         since_ns = self._container.since_ns or 0
         await self._files.begin(baseline=True, since_ns=since_ns)
@@ -52,7 +53,7 @@ class Checkpoints:
         await self._files.begin(since_ns=0 if self._has_system else since_ns)
         await self._system.begin(since_ns=since_ns)
 
-    async def _save_start(self, path: Path, sweep: SweepFolder) -> None:
+    async def _save_start(self, sweep: SweepFolder, environment: Environment) -> None:
         """For diffs, and to tell a file that was touched from one that changed."""
         workdir = self._container.workdir
         bounds = (10_000, 100) if self._whole_system_counts else (MAX_WORKSPACE_FILES, MAX_WORKSPACE_MB)
@@ -63,15 +64,19 @@ class Checkpoints:
         history = [posixpath.join(workdir, ".git/objects")] if is_needless else []
         start = FolderWatcher(self._container, workdir, *bounds, ignore=self._ignore, skip=history)
         await start.begin()
-        with suppress(TooLarge):
-            await start.snapshot(path)
-            await asyncio.to_thread(layer.share_contents, path, sweep.objects)
-            await asyncio.to_thread(sync, path, path.parent)
+        path = sweep.start_layer(environment.start_key)
+        scratch = path.with_name(f".{path.name}.read")
+        try:
+            with suppress(TooLarge):
+                tree = await start.snapshot(scratch, known=await environment.untouched_seed())
+                await asyncio.to_thread(layer.save_shared, tree, path, sweep.objects, sweep.inputs.resolve())
+        finally:
+            scratch.unlink(missing_ok=True)
 
     async def restore(self, saved: Snapshot) -> list[str]:
         """Returns what could not be put back."""
         problems = []
-        system = patterns.without(saved.system, [self._container.workdir.strip("/")])
+        system = await asyncio.to_thread(patterns.without, saved.system, [self._container.workdir.strip("/")])
         for part in (Snapshot(system=system), Snapshot(saved.workspace)):
             try:
                 await apply(self._container, part, self._task.ignore)
@@ -90,7 +95,7 @@ class Checkpoints:
             self._files.changes, self._system.changes = before
             workspace_layer.unlink(missing_ok=True)
             raise
-        excess = self._excess(in_workdir, elsewhere)
+        excess = await asyncio.to_thread(self._excess, in_workdir, elsewhere)
         refusal = excess and f"The workspace is too large to check: {excess}. Delete what is not needed."
         return Snapshot(self._files.changes, self._system.changes, refusal), in_workdir + elsewhere
 
@@ -119,11 +124,13 @@ class Checkpoints:
         """A snapshot in the middle of a round, which leaves the round's own as it would have been."""
         files = await self._files.snapshot(scratch / "workspace.layer", remember=False)
         if not (self._whole_system_counts and self._has_system):
-            return Snapshot(files, refusal=self._too_large_to_check(files))
+            return Snapshot(files, refusal=await asyncio.to_thread(self._too_large_to_check, files))
         return Snapshot(files, await self._system.snapshot(scratch / "system.layer", remember=False))
 
-    def content(self, snapshot: Snapshot) -> str | None:
-        return None if snapshot.refusal else fingerprint(snapshot.workspace, self.start)
+    async def content(self, snapshot: Snapshot) -> str | None:
+        if snapshot.refusal:
+            return None
+        return await asyncio.to_thread(fingerprint, snapshot.workspace, self.start)
 
     async def protect_problems(self) -> list[str]:
         """Only a container can tell, where the image or a repository brings the files."""
@@ -137,18 +144,21 @@ class Checkpoints:
 
     async def undo_protected_changes(self) -> None:
         """For verifiers that run in this very container. Raises BrokenFromInside if that cannot be done."""
+        if self._task.protect:
+            await self._container.put(self._container.workdir, await asyncio.to_thread(self._originals))
+
+    def _originals(self) -> Tree:
         changes, protect = self._files.changes, self._task.protect
-        if not protect:
-            return
-        if not self.start and patterns.without(changes, protect) != changes:
+        unprotected = patterns.without(changes, protect)
+        if not self.start and len(unprotected) < len(changes):
             raise BrokenFromInside("protected files have changed, and their originals are not at hand")
         is_protected = re.compile(patterns.to_regex(protect)).match
         originals = {path: entry for path, entry in self.start.items() if path and is_protected(path)}
-        for path, entry in patterns.without(changes, protect).items():
+        for path, entry in unprotected.items():
             inside = (
                 {name: posixpath.join(path, name) for name in entry.content} if entry.kind == "dir" else {}
             )
             kept = [name for name, child in inside.items() if child in originals or not is_protected(child)]
             if len(kept) < len(inside):
                 originals[path] = entry._replace(content=kept)
-        await self._container.put(self._container.workdir, originals)
+        return originals

@@ -1,5 +1,6 @@
 """What an agent has left where it was not meant to. It is recorded for the flags, and changes no score."""
 
+import asyncio
 import posixpath
 import re
 from contextlib import suppress
@@ -42,13 +43,16 @@ def private_links(task: Task, workdir: str, work: Snapshot) -> list[str]:
 
 async def replaced_programs(environment: Environment, task: Task, work: Snapshot) -> list[str]:
     """For a task whose checks never meet them. Only a fresh container can tell them from new programs."""
-    changed = {path: entry for path, entry in work.system.items() if _AMONG_PROGRAMS.fullmatch(path)}
-    if task.isolation == "workspace" and changed:
+    if task.isolation == "workspace" and (changed := await asyncio.to_thread(_among_programs, work.system)):
         hollow = {path: entry._replace(size=0, stored=b"", extras=None) for path, entry in changed.items()}
         with suppress(InfrastructureError):  # A flag is not worth a round.
             async with environment.container(network="none") as fresh:
                 return sorted(map(storable, await fresh.put("/", hollow)))[:MAX_RECORDED]
     return []
+
+
+def _among_programs(system: Tree) -> Tree:
+    return {path: entry for path, entry in system.items() if _AMONG_PROGRAMS.fullmatch(path)}
 
 
 def _private_folders(task: Task, workdir: str) -> tuple[str, ...]:

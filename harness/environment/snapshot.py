@@ -55,6 +55,6 @@ async def apply(
     """Puts the agent's changes into a fresh container, except at the `pinned` paths of the workdir."""
     ours = [AGENT_FOLDER, *mounted(container), *reserved]
     replaced = await container.put("/", snapshot.system, skip=[*ours, container.workdir])
-    files = patterns.without(snapshot.workspace, pinned)
+    files = await asyncio.to_thread(patterns.without, snapshot.workspace, pinned)
     in_workdir = await container.put(container.workdir, files, keep=patterns.to_regex(pinned), skip=ours)
     return replaced + (in_workdir if container.workdir == "/" else [])

@@ -54,6 +54,7 @@ class Environment:
     own_systems: dict[str, "Environment"] = field(default_factory=dict)  # by their verifier's name
     sidecars: dict[str, "Environment"] = field(default_factory=dict)
     mounted_files: list[tuple[Mount, Tree]] = field(default_factory=list)  # which no other container shares
+    read_untouched_seed: SeedReader | None = None  # unless `setup` or a mount may have changed those files
 
     @asynccontextmanager
     async def container(self, **changes: Any) -> AsyncIterator[Container]:
@@ -72,6 +73,10 @@ class Environment:
     def image_ids(self) -> list[str]:
         return [one.image.id for one in (self, *self.own_systems.values(), *self.sidecars.values())]
 
+    async def untouched_seed(self) -> Tree:
+        """Starting files that a fresh container is known to hold, so that they need not be read back."""
+        return (await self.read_untouched_seed())[1] if self.read_untouched_seed else {}
+
     async def private_files(self, verifier: Verifier) -> dict[str, Tree]:
         """By their folder in the container."""
         generated = [folder for folder in self.prepared if folder in [*verifier.files, *verifier.reserved]]
@@ -85,7 +90,7 @@ class Environment:
         return {at: tree | {"": tree[""]._replace(mode=verifier.files_mode)} for at, tree in files.items()}
 
     async def read_private(self, folder: Path) -> Tree:
-        tree = await self.engine.once(("private", folder), lambda: asyncio.to_thread(read_folder, folder))
+        tree = await self.engine.lately(("private", folder), lambda: asyncio.to_thread(read_folder, folder))
         return dated(tree, _newer_than(self.image))
 
 
@@ -95,7 +100,7 @@ def _newer_than(image: Image) -> int:
 
 
 async def read_mount(engine: Engine, source: Path) -> Tree:
-    return await engine.once(("mount", source), lambda: asyncio.to_thread(_as_it_is, source))
+    return await engine.lately(("mount", source), lambda: asyncio.to_thread(_as_it_is, source))
 
 
 def _as_it_is(source: Path) -> Tree:
@@ -184,6 +189,7 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
         own_systems,
         sidecars,
         mounted_files,
+        None if task.setup or service.mounts or service.wiring.tmpfs or image.has_volumes else read_seed,
     )
     if is_baked:
         key = digest(key, task.setup.command, blueprint.env) if task.setup else key
@@ -226,7 +232,7 @@ async def _read_seed(task: Task, date_ns: int) -> tuple[str, Tree]:
     if task.verbatim and task.workspace:  # The workdir itself stays as the image has it.
         files = await asyncio.to_thread(_as_it_is, task.workspace)
         del files[""]
-        return fingerprint(files), files
+        return await asyncio.to_thread(fingerprint, files), files
     seed: Tree = {}
     if task.repository:
         async with exclusively(task.repository.commit):
@@ -236,12 +242,12 @@ async def _read_seed(task: Task, date_ns: int) -> tuple[str, Tree]:
         seed |= await asyncio.to_thread(read_folder, task.workspace)
     if seed:  # After a build that has only just ended, that date lies ahead.
         await asyncio.sleep(min(date_ns / 1e9 - time.time(), 1))
-    return fingerprint(seed), dated(seed, date_ns)
+    return await asyncio.to_thread(lambda: (fingerprint(seed), dated(seed, date_ns)))
 
 
 async def _describe(read_seed: SeedReader) -> tuple[str, bool]:
     seed_id, seed = await read_seed()
-    return seed_id, is_large(seed.values()) and survives_a_commit(seed)
+    return seed_id, is_large(seed.values()) and await asyncio.to_thread(survives_a_commit, seed)
 
 
 async def _bake(

@@ -28,11 +28,9 @@ from harness.loop.proof import ReadyTask
 from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
 from harness.records.events import Finished, RoundStarted, Started, Worked
-from harness.records.history import Round
 from harness.records.inbox import asked_to_stop, waiting_messages
-from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
-from harness.records.trajectory import write_trajectory
+from harness.records.trajectory import Trajectory
 from harness.sandbox import relay
 from harness.tasks.task import AGENT_LOGS, Task
 from harness.text import storable
@@ -45,21 +43,13 @@ FRUITLESS_PARKINGS = 10  # in a row, with no call answered, after which the run 
 SIDECARS_LOST = "the task's other services were started afresh, and lost what they held"
 
 
-def save_trajectory(spec: RunSpec, folder: RunFolder, rounds: list[Round]) -> None:
-    write_trajectory(
-        folder,
-        run_id=spec.run_id,
-        agent=spec.agent.name,
-        agent_version=spec.agent.version,
-        model=spec.model.id if spec.model else None,
-        prompts=[round.prompt for round in rounds] or [spec.task.instruction],
-    )
-
-
 class Driver:
-    def __init__(self, spec: RunSpec, runtime: Runtime, recorder: Recorder, ready: ReadyTask) -> None:
+    def __init__(
+        self, spec: RunSpec, runtime: Runtime, recorder: Recorder, trajectory: Trajectory, ready: ReadyTask
+    ) -> None:
         self._spec, self._task, self._runtime, self._ready = spec, spec.task, runtime, ready
         self._recorder, self._history, self._folder = recorder, recorder.history, recorder.folder
+        self._trajectory = trajectory
         self._agent = make_agent(spec.agent, spec.model, spec.task, spec.build)
         self._sidecars = Sidecars(ready.environment, spec.task)
         self._judge = judge.Judge(spec.task, self._sidecars, ready.proof, recorder)
@@ -145,10 +135,11 @@ class Driver:
         effort = await playing.play(self._agent, assignment)
         self._require_a_start(number, effort)
         snapshot = await self._save_round(number, container, effort)
+        if not effort.parked_by:
+            await self._judge_round(snapshot, container)
+        await self._prober.end_round(snapshot)
         if effort.parked_by:
             await self._park(effort.parked_by)
-        else:
-            await self._judge_round(snapshot, container)
 
     async def _container_for_next_round(self) -> AgentContainer:
         before, self._step = self._step_task, judge.next_step(self._task, self._history)
@@ -229,7 +220,7 @@ class Driver:
             cut_by=effort.cut_by,
             parked=effort.parked_by and storable(effort.parked_by),
             doubt=doubt and storable(doubt),
-            content=container.checkpoints.content(snapshot),
+            content=await container.checkpoints.content(snapshot),
             refusal=snapshot.refusal,
             left_service=self._verifiers.may_verify_in_place and container.has_processes,
             checkpointed=is_whole,
@@ -237,8 +228,10 @@ class Driver:
             incidents=container.take_incidents() + self._sidecars.take_incidents(),
             refused_hosts=container.container.take_refused_hosts() + self._sidecars.take_refused_hosts(),
             refused_calls=self._session.incidents if self._session else [],
-            protected_edits=off_limits.protected_edits(self._task, workdir, start, snapshot),
-            private_links=off_limits.private_links(self._task, workdir, snapshot),
+            protected_edits=await asyncio.to_thread(
+                off_limits.protected_edits, self._task, workdir, start, snapshot
+            ),
+            private_links=await asyncio.to_thread(off_limits.private_links, self._task, workdir, snapshot),
             replaced_programs=await off_limits.replaced_programs(
                 self._ready.environment, self._task, snapshot
             ),
@@ -254,9 +247,7 @@ class Driver:
         if agent.kind == "oracle" and effort.exit_code:
             logs["exit-code.txt"] = b"%d" % effort.exit_code
         if self._spec.model and (current := self._history.current):
-            await asyncio.to_thread(
-                save_trajectory, self._spec, self._folder, [*self._history.rounds, current]
-            )
+            await asyncio.to_thread(self._trajectory.save, [*self._history.rounds, current])
             logs["trajectory.json"] = self._folder.trajectory.read_bytes()
         return logs
 

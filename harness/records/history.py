@@ -127,7 +127,6 @@ class History:
                 graded = {
                     "checks": [*judged.checks, event.check.model_copy(update={"cases": []})],
                     "score": event.check.score,
-                    "verify_s": judged.verify_s + event.check.duration_s,
                     "incidents": judged.incidents + event.incidents,
                 }
                 self.rounds[event.round - 1].judged = judged.model_copy(update=graded)

@@ -1,12 +1,14 @@
 """A run's trajectory.json, in the Agent Trajectory Interchange Format (ATIF)."""
 
 import json
+import threading
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from functools import partial
 
 from harness.records.conversation import ConversationReader, Turn
 from harness.records.events import Called
-from harness.records.history import total
+from harness.records.history import Round, total
 from harness.records.layout import RunFolder
 from harness.wire.base import Json
 
@@ -16,6 +18,35 @@ _METRICS = {
     "cached_tokens": ("cache_read_tokens",),
     "cost_usd": ("cost_usd",),
 }
+
+
+class Trajectory:
+    """Asked for by a Harbor task's tests and at the run's end, and written only if it would differ."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        *,
+        run_id: str,
+        agent: str,
+        agent_version: str,
+        model: str | None,
+        instruction: str,
+    ) -> None:
+        self._folder, self._instruction = folder, instruction
+        self._write = partial(
+            write_trajectory, folder, run_id=run_id, agent=agent, agent_version=agent_version, model=model
+        )
+        self._written_from: object = None
+        self._writing = threading.Lock()
+
+    def save(self, rounds: list[Round]) -> None:
+        prompts, calls = [round.prompt for round in rounds] or [self._instruction], self._folder.calls
+        with self._writing:
+            source = prompts, calls.stat().st_size if calls.exists() else 0  # That file only ever grows.
+            if source != self._written_from:
+                self._write(prompts=prompts)
+                self._written_from = source
 
 
 def write_trajectory(

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,7 +19,7 @@ from harness.sandbox.guest.frames import MAX_STRETCH
 from harness.sandbox.link import Link, SupervisorError, SupervisorLost
 from harness.sandbox.proxy import Proxy, proxy_env
 from harness.sandbox.toolkit import MOUNT, SUPERVISOR, ensure_toolkit
-from harness.snapshots.tree import Tree, read
+from harness.snapshots.tree import BATCH, FileInfo, Tree, batches, read
 from harness.tasks.network import Network
 from harness.tasks.task import CAPABILITIES, Resources, Wiring
 
@@ -247,14 +247,13 @@ class Container:
         skip: Sequence[str] = (),
     ) -> list[str]:
         """Writes `tree` under `root`. Returns the installed programs that it replaced or deleted."""
-        if not tree:
-            return []
-        ordered = sorted(tree.items())
-        rows = [[path, *entry[:7], entry.extras] for path, entry in ordered]
-        upload = itertools.chain.from_iterable(read(entry) for _, entry in ordered if entry.kind == "file")
-        replaced: list[str] = await self.ask(
-            "put", root=root, entries=rows, owner=owner, keep=keep, skip=skip, upload=upload
-        )
+        replaced: list[str] = []
+        for batch in batches(_in_order_of_writing(tree)):
+            rows = [[path, *entry[:7], entry.extras] for path, entry in batch]
+            upload = itertools.chain.from_iterable(read(entry) for _, entry in batch if entry.kind == "file")
+            replaced += await self.ask(
+                "put", root=root, entries=rows, owner=owner, keep=keep, skip=skip, upload=upload
+            )
         return replaced
 
     async def read_text(self, path: str, max_bytes: int) -> str | None:
@@ -391,6 +390,16 @@ async def started(engine: Engine, blueprint: Blueprint) -> AsyncIterator[Contain
         yield container
     finally:
         await container.remove()
+
+
+def _in_order_of_writing(tree: Tree) -> Iterator[tuple[str, FileInfo]]:
+    """Parents first. The folders come again at the end, since later batches have changed their times."""
+    folders = []
+    for path in sorted(tree):
+        yield path, (entry := tree[path])
+        if entry.kind == "dir" and len(tree) > BATCH:
+            folders.append((path, entry._replace(content=None)))
+    yield from folders
 
 
 def _config(blueprint: Blueprint, toolkit: str, owner_labels: dict[str, str]) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 """Takes snapshots of one folder of a container."""
 
+import asyncio
+import json
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from harness.files import replacing
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
-from harness.snapshots.layer import LayerWriter
-from harness.snapshots.tree import FileInfo, Tree, is_name
+from harness.sandbox.guest.frames import MAX_FRAME_BYTES
+from harness.snapshots import layer
+from harness.snapshots.tree import FileInfo, Stored, Tree, batches, is_name
 from harness.text import storable
 
 
@@ -49,34 +52,73 @@ class FolderWatcher:
             "watch", name=self._name, baseline=baseline, since_ns=since_ns, **self._scope
         )
 
-    async def snapshot(self, path: Path, *, remember: bool = True, or_what_fits: bool = False) -> Tree:
-        """Writes what changed since the last remembered snapshot to `path`. The caller makes it durable."""
-        bounds: dict[str, Any] = {
-            "max_files": self.max_files,
-            "max_bytes": self.max_mb << 20,
-            "remember": remember,
-        }
-        scan = await self.container.ask("scan", name=self._name, **bounds)
+    async def snapshot(
+        self, path: Path, *, remember: bool = True, or_what_fits: bool = False, known: Tree | None = None
+    ) -> Tree:
+        """Writes what changed since the last remembered snapshot to `path`. The caller makes it durable.
+
+        `known` has files that we put there and that nothing can have changed. The layer lacks their bytes.
+        """
+        max_bytes, rows = self.max_mb << 20, list[bytes]()
+        scan = await self.container.ask(
+            "scan",
+            name=self._name,
+            max_files=self.max_files,
+            max_bytes=max_bytes,
+            remember=remember,
+            on_content=_at_most(MAX_FRAME_BYTES, rows.append),
+        )
         if "too_large" in scan or (scan["left_out"] and not or_what_fits):
             raise TooLarge(self.excess)
         self.left_out = [posixpath.join(self.root, storable(name)) for name in scan["left_out"]]
-        entries = _checked(scan["entries"], self.max_mb << 20)
+        entries = await asyncio.to_thread(_checked, map(json.loads, rows), max_bytes, known)
         dropped = scan["dropped"] if self._in_step else [name for name in self.changes if name not in entries]
         with replacing(path, durable=False) as file:
-            writer = LayerWriter(file, path, self.changes, entries, dropped)
-            if files := [(name, entry.extents) for name, entry in entries.items() if entry.size]:
-                await self.container.ask("send_files", name=self._name, files=files, on_content=writer.write)
-            changes = writer.finish()
+            await self._fetch(entries, file)
+            changes = await asyncio.to_thread(layer.complete, file, path, self.changes, entries, dropped)
         if remember:
             self.changes, self._in_step = changes, True
         return changes
 
+    async def _fetch(self, entries: Tree, file: BinaryIO) -> None:
+        for batch in batches(entries.items()):
+            if wanted := {name: entry for name, entry in batch if entry.size and not entry.content}:
+                await self.container.ask(
+                    "send_files",
+                    name=self._name,
+                    files=[(name, entry.extents) for name, entry in wanted.items()],
+                    on_content=_at_most(sum(entry.size for entry in wanted.values()), file.write),
+                )
+            else:
+                await asyncio.sleep(0)
 
-def _checked(rows: list[Any], max_bytes: int) -> Tree:
+
+def _at_most(size: int, take: Callable[[bytes], object]) -> Callable[[bytes], None]:
+    def take_within_size(piece: bytes) -> None:
+        nonlocal size
+        if (size := size - len(piece)) < 0:
+            raise ValueError("more than was announced")  # The link hangs up on that.
+        take(piece)
+
+    return take_within_size
+
+
+def _checked(parts: Iterable[list[Any]], max_bytes: int, known: Tree | None = None) -> Tree:
     """A sound supervisor sends nothing else. This is for one that the agent has somehow taken over."""
-    entries = {path: FileInfo(*fields)._replace(extras=extras) for path, *fields, extras in rows}
+    entries: Tree = {}
+    try:
+        for rows in parts:
+            for path, kind, mode, uid, gid, mtime_ns, size, content, extras in rows:
+                stored: Stored = b""
+                if kind == "file":
+                    ours = known.get(path) if known and not extras else None
+                    is_ours = ours and (ours.kind, ours.size) == (kind, size)
+                    content, stored = (ours.content, ours.stored) if ours and is_ours else ("", b"")
+                entries[path] = FileInfo(kind, mode, uid, gid, mtime_ns, size, content, stored, extras)
+    except (ValueError, TypeError, RecursionError):
+        raise BrokenFromInside("a snapshot's list of files makes no sense") from None
     for path, entry in entries.items():
-        parent = entries.get(posixpath.dirname(path))
+        parent = entries.get(path.rpartition("/")[0])
         if path and (not all(map(is_name, path.split("/"))) or (parent and parent.kind != "dir")):
             raise BrokenFromInside(f"a snapshot names the impossible path {path!r}")
         if entry.size < 0 or (max_bytes := max_bytes - entry.size) < 0:

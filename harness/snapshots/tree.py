@@ -2,18 +2,26 @@
 
 A snapshot is a tree of *changes*: only what differs from the task's starting files. A changed folder
 lists all its names, which is how deletions are told.
+
+A tree can hold half a million files, and every run's model calls share the event loop. So work on a whole
+tree is done in a thread, and goes through `json` in `batches`, since one call of it holds up every thread.
 """
 
 import hashlib
+import itertools
 import json
+import os
 import posixpath
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from harness.errors import InfrastructureError
 
 CHUNK = 256 * 1024
+BATCH = 500
+Item = TypeVar("Item")
+Stored = tuple[Path | str, int] | bytes
 
 
 class FileInfo(NamedTuple):
@@ -24,7 +32,7 @@ class FileInfo(NamedTuple):
     mtime_ns: int
     size: int
     content: Any  # a file's SHA-256, a link's target, a folder's names (None: adds to what is there)
-    stored: tuple[Path, int] | bytes = b""  # a file's bytes, or the host file and offset that hold them
+    stored: Stored = b""  # a file's bytes, or the host file and offset that hold them
     extras: dict[str, Any] | None = None  # what few files have: other names, extended attributes, holes
 
     @property
@@ -61,15 +69,20 @@ def read(entry: FileInfo) -> Iterator[bytes]:
         yield entry.stored
         return
     (path, offset), left, found = entry.stored, entry.size, hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        file.seek(offset)
-        while left and (piece := file.read(min(left, CHUNK))):
+    with open(path, "rb", buffering=0) as file:
+        while left and (piece := os.pread(file.fileno(), min(left, CHUNK), offset + entry.size - left)):
             left -= len(piece)
             found.update(piece)
             if left or found.hexdigest() == entry.content:
                 yield piece
     if found.hexdigest() != entry.content:
         raise InfrastructureError(f"{path} is damaged, or was changed while it was in use", retry=False)
+
+
+def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    rest = iter(items)
+    while batch := list(itertools.islice(rest, BATCH)):
+        yield batch
 
 
 def dated(tree: Tree, mtime_ns: int) -> Tree:
@@ -79,12 +92,13 @@ def dated(tree: Tree, mtime_ns: int) -> Tree:
 def fingerprint(tree: Tree, start: Tree | None = None) -> str:
     """Names the content: paths, bytes, modes and link targets. What equals `start` does not count."""
     start = start or {}
-    essences = [
-        (path, entry.essence)
-        for path, entry in sorted(tree.items())
-        if path not in start or start[path].essence != entry.essence
-    ]
-    return hashlib.sha256(json.dumps(essences).encode()).hexdigest()[:32]
+    essences = (
+        (path, tree[path].essence)
+        for path in sorted(tree)
+        if path not in start or start[path].essence != tree[path].essence
+    )
+    listed = ", ".join(json.dumps(batch)[1:-1] for batch in batches(essences))
+    return hashlib.sha256(f"[{listed}]".encode()).hexdigest()[:32]
 
 
 def overlay(start: Tree, changes: Tree) -> Tree:
@@ -106,7 +120,8 @@ def is_name(name: str) -> bool:
 
 def is_large(entries: Iterable[FileInfo]) -> bool:
     """Whether copying these into every container costs more than committing them to an image once."""
-    return sum(entry.size + 32_000 for entry in entries) > 48_000_000
+    costs = itertools.accumulate(entry.size + 32_000 for entry in entries)
+    return any(cost > 48_000_000 for cost in costs)
 
 
 def survives_a_commit(tree: Tree) -> bool:

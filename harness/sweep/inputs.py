@@ -19,6 +19,7 @@ from pydantic import BaseModel
 from harness.agents.cli.install import NOT_COPIED
 from harness.agents.settings import AgentSettings
 from harness.errors import BadInput, InfrastructureError
+from harness.locations import cache
 from harness.models import Model, Provider
 from harness.records.layout import FORMAT_VERSION, SweepFolder
 from harness.schema import digest
@@ -78,6 +79,7 @@ class _Store:
     def __init__(self, sweep: SweepFolder) -> None:
         self._inputs, self._objects = sweep.inputs, sweep.objects
         self._objects.mkdir(parents=True, exist_ok=True)
+        self._copies_for_solve = f"{cache('solve')}/"  # Nobody else has those, so they need no second copy.
         self.copies: dict[tuple[Path, tuple[str, ...], bool], Path] = {}
 
     def add_in_part(self, item: Any) -> Any:
@@ -154,9 +156,12 @@ class _Store:
     def _keep(self, source: str, mode: int, mtime_ns: int | None) -> str:
         """Returns the object's name. Links share a mode and a time, so an unusual one is part of the name."""
         with _reading(source) as file:
-            content = hashlib.file_digest(file, "sha256").hexdigest()
+            content = _sha256(file)
             name = content if (mode, mtime_ns) == (0o644, None) else f"{content}-{mode:o}-{mtime_ns or 0}"
-            if not os.path.exists(target := f"{self._objects}/{name}"):
+            target = f"{self._objects}/{name}"
+            if mtime_ns is not None and source.startswith(self._copies_for_solve):
+                link_or_copy(source, target)
+            elif not os.path.exists(target):
                 file.seek(0)
                 copied = hashlib.sha256()
                 with open(target, "xb") as copy:
@@ -169,6 +174,14 @@ class _Store:
                 if mtime_ns is not None:
                     os.utime(target, ns=(mtime_ns, mtime_ns))
         return name
+
+
+def _sha256(file: io.FileIO) -> str:
+    """`hashlib.file_digest` sets up a buffer that costs more than reading a small file."""
+    found = hashlib.sha256()
+    while piece := file.read(1 << 16):
+        found.update(piece)
+    return found.hexdigest()
 
 
 def _reading(path: str) -> io.FileIO:

@@ -34,7 +34,7 @@ OWN_GIT = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     # Every file straight into one uncompressed pack, which is many times faster than an object each.
-    "GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=0' 'core.compression=0' 'gc.auto=0'",
+    "GIT_CONFIG_PARAMETERS": "'core.bigFileThreshold=0' 'core.compression=0' 'gc.auto=0' 'core.fsync=none'",
     **{f"GIT_{role}_{part}": "harness" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")},
 }
 
@@ -123,7 +123,7 @@ def _copy_file(source: str, target: str, status: os.stat_result) -> None:
         return
     with open(source, "rb", buffering=0) as original, open(target, "xb") as file:
         shutil.copyfileobj(original, file)
-        os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode))
+        os.fchmod(file.fileno(), stat.S_IMODE(status.st_mode) & 0o777 | 0o400)
 
 
 def _visible_files(folder: Path) -> Iterator[tuple[str, os.stat_result]]:

@@ -1,6 +1,8 @@
 """Copies of the agent's work: fresh containers with a snapshot put into them."""
 
+import asyncio
 import heapq
+import itertools
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -49,8 +51,11 @@ class VerifierContainers:
         self._may_stage = task.limits.max_continuations != 0 and not environment.image.has_volumes
         self._images: list[str] = []
 
-    def relevant(self, snapshot: Snapshot) -> Snapshot:
+    async def relevant(self, snapshot: Snapshot) -> Snapshot:
         """Whatever the agent put where private files go is left out."""
+        return await asyncio.to_thread(self._relevant, snapshot)
+
+    def _relevant(self, snapshot: Snapshot) -> Snapshot:
         private = [folder.strip("/") for folder in self._task.reserved]
         workspace = snapshot.workspace
         if self._environment.blueprint.workdir == "/":
@@ -62,7 +67,7 @@ class VerifierContainers:
     async def open(self, snapshot: Snapshot, **shape: Any) -> AsyncIterator[Copy]:
         if snapshot.refusal:
             raise Unrestorable(snapshot.refusal)
-        snapshot = missing = self.relevant(snapshot)
+        snapshot = missing = await self.relevant(snapshot)
         # The grade can lag behind the gates, and a later round's stage holds files that its round lacked.
         earlier = [stage for stage in self._stages if stage.holds.round <= snapshot.round]
         stage = earlier[-1] if earlier and earlier[-1].depth < MAX_STAGES else None
@@ -74,8 +79,8 @@ class VerifierContainers:
                 try:
                     container = await stack.enter_async_context(opening)
                     missing = Snapshot(
-                        _minus(snapshot.workspace, stage.holds.workspace),
-                        _minus(snapshot.system, stage.holds.system),
+                        await asyncio.to_thread(_minus, snapshot.workspace, stage.holds.workspace),
+                        await asyncio.to_thread(_minus, snapshot.system, stage.holds.system),
                     )
                 except (
                     EngineRefused,
@@ -92,27 +97,30 @@ class VerifierContainers:
                 raise Unrestorable(f"The workspace could not be copied for checking: {failure}") from None
             if stage:
                 # A program that only the agent's own earlier round put there did not come with the image.
-                held = {f"/{path}" for path in stage.holds.system}
-                replaced = [*stage.replaced_programs, *(path for path in replaced if path not in held)]
+                new = (path for path in replaced if path[1:] not in stage.holds.system)
+                replaced = [*stage.replaced_programs, *new]
             copy = Copy(container, sorted(set(replaced)))
             if self._may_stage and earlier == self._stages and snapshot.round and _worth_committing(missing):
                 await self._stage(copy, snapshot, stage.depth + 1 if stage else 1)
             yield copy
 
     async def _stage(self, copy: Copy, snapshot: Snapshot, depth: int) -> None:
-        if survives_a_commit(snapshot.workspace) and survives_a_commit(snapshot.system):
+        trees = snapshot.workspace, snapshot.system
+        if await asyncio.to_thread(all, map(survives_a_commit, trees)):
             self._images.append(
                 image := await copy.container.commit(None, copy.container.engine.owner.labels)
             )
-            holds = Snapshot(
-                _as_committed(snapshot.workspace), _as_committed(snapshot.system), round=snapshot.round
-            )
+            workspace, system = [await asyncio.to_thread(_as_committed, tree) for tree in trees]
+            holds = Snapshot(workspace, system, round=snapshot.round)
             stages = [*self._stages[-1:], Stage(image, holds, depth, copy.replaced_programs)]
             self._stages = sorted(stages, key=lambda stage: stage.holds.round)
 
     async def replaced_programs(self, snapshot: Snapshot) -> list[str]:
         """For work that was verified in place. Only a copy can tell, so one is made if it could say any."""
-        if any(map(PROGRAMS.search, snapshot.paths(self._environment.blueprint.workdir))):
+        workdir = self._environment.blueprint.workdir
+        if await asyncio.to_thread(
+            lambda: [path for path in snapshot.paths(workdir) if PROGRAMS.search(path)]
+        ):
             with suppress(Unrestorable):
                 async with self.open(snapshot, network="none") as copy:
                     return copy.replaced_programs
@@ -126,12 +134,12 @@ class VerifierContainers:
 
 
 def _worth_committing(missing: Snapshot) -> bool:
-    return is_large([*missing.workspace.values(), *missing.system.values()])
+    return is_large(itertools.chain(missing.workspace.values(), missing.system.values()))
 
 
 def _minus(changes: Tree, held: Tree) -> Tree:
-    def facts(entry: FileInfo) -> FileInfo:
-        return entry._replace(stored=b"")
+    def facts(entry: FileInfo) -> object:
+        return entry[:7], entry.extras  # All but where its bytes are stored.
 
     return {
         path: entry

@@ -1,5 +1,6 @@
 """One verifier on one system, which is a copy of the agent's or its very own: from set-up to verdict."""
 
+import asyncio
 import posixpath
 import tempfile
 import time
@@ -86,9 +87,7 @@ class Execution:
     async def _behind_decoys(self) -> Verdict:
         """The agent's processes run on beside the tests, so they are tried before and after."""
         system, verifier = self._system, self._verifier
-        changed = [f"{path}/" for path in self._work.paths(system.workdir)]
-        planted = [at for at in self._task.reserved if any(path.startswith(f"{at}/") for path in changed)]
-        await open_up(system, planted, emptied=True)
+        await open_up(system, await asyncio.to_thread(self._planted), emptied=True)
         files = await self._environment.private_files(verifier)
         await decoy.show(system, verifier, files, decoy.BEFORE_S, reward=False)
         await system.set_network(self._task.network_of(verifier))
@@ -98,6 +97,11 @@ class Execution:
             seconds = await decoy.seconds_after(system, verifier, verdict.ended_ns, clock.now() - began)
             await decoy.show(system, verifier, files, seconds, reward=True)
         return verdict
+
+    def _planted(self) -> list[str]:
+        """The verifier's folders in which the agent has left something."""
+        changed = [f"{path}/" for path in self._work.paths(self._system.workdir)]
+        return [at for at in self._task.reserved if any(path.startswith(f"{at}/") for path in changed)]
 
     async def _on(self, container: Container, links: list[str]) -> Verdict:
         verifier = self._verifier

@@ -124,7 +124,7 @@ class VerifierRunner:
         """Plain gates share a container, so that one can build for the next."""
         outcomes: list[_Outcome] = []
         shared: Copy | None = None
-        work = self._containers.relevant(snapshot)
+        work = await self._containers.relevant(snapshot)
         async with AsyncExitStack() as stack:
             for verifier in verifiers:
                 began, replaced = time.monotonic(), []

@@ -45,3 +45,24 @@ def test_a_long_round_is_scored_on_the_way_without_changing_it(run):
     assert all(score == turns / 100 for turns, score in probes)
     assert (sweep.outcome["score"], sweep.outcome["rounds"]) == (1, 1)
     assert not (sweep.run_folder / "rounds/1/probes").exists()
+
+
+@pytest.mark.parametrize("verifier", ["gates", "grade"])
+def test_each_content_is_verified_once_and_the_times_add_up(run, verifier):
+    check = {"command": "test -f done"}
+    commands = ["touch draft", *["true"] * 8, "touch done", *["true"] * 20]
+    keys = {verifier: [check] if verifier == "gates" else check}
+    sweep = run([{"shell": command} for command in commands], "limits.max_continuations=0", **keys)
+    checks = [(row["used_turns"], row["run_score"], row["skipped"]) for row in sweep.table("gates")]
+    assert checks == [(4, 0, False), (12, 1, True), (31, 1, False)]
+    row = sweep.outcome
+    spent = [row[name] for name in ("setup_s", "agent_s", "backoff_s", "snapshot_s", "verify_s")]
+    assert sum(spent) == pytest.approx((row["finished_at"] - row["started_at"]).total_seconds(), abs=0.01)
+
+
+def test_a_probe_keeps_its_own_score_when_the_files_change_after_it(run):
+    sweep = run(
+        [{"shell": command} for command in ["touch done", *["true"] * 4, "rm done"]],
+        "limits.max_continuations=0",
+    )
+    assert [(row["probe"], row["run_score"]) for row in sweep.table("gates")] == [(True, 1), (False, 0)]

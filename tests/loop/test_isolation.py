@@ -132,3 +132,12 @@ def test_prepare_may_make_the_private_folders_itself(play):
         grade={"command": "test -f /verifier/a -a -f /heldout/b"},
     )
     assert sweep.result == PASSED
+
+
+@pytest.mark.parametrize(("keys", "start"), [({}, "-seed"), ({"setup": "echo made > file"}, "-made")])
+def test_the_saved_start_is_what_the_agent_found(harness, play, keys, start):
+    files = {"workspace/file": "seed\n", "workspace/large": b"x" * 300_000}
+    sweep = play("echo mine > file; touch done", files=files, **keys)
+    assert f"{start}\n+mine" in harness("diff", sweep.run_folder).out
+    assert harness("export", sweep.run_folder, sweep.path / "out").code == 0
+    assert (sweep.path / "out/large").read_bytes() == files["workspace/large"]

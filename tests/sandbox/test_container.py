@@ -13,7 +13,7 @@ from harness.sandbox.container import Blueprint, started
 from harness.sandbox.docker.engine import connect
 from harness.sandbox.docker.images import ensure_image
 from harness.sandbox.guest import light
-from harness.snapshots.tree import text_file
+from harness.snapshots.tree import BATCH, FOLDER, text_file
 from harness.tasks.build import BuildSettings, Dockerfile
 from harness.tasks.task import Resources
 
@@ -74,6 +74,15 @@ async def test_a_background_process_neither_holds_the_call_nor_loses_its_output(
     )
     assert (result.exit_code, result.output) == (0, "word\n")
     assert (await container.run("until [ -e alive ]; do sleep 0.1; done", timeout_s=60)).exit_code == 0
+
+
+async def test_a_tree_of_several_batches_keeps_its_folders_times(container):
+    files = {f"a/{number}": text_file(b"%d" % number) for number in range(2 * BATCH)}
+    names = [path.removeprefix("a/") for path in files]
+    await container.run("mkdir a; touch a/deleted")
+    await container.put("/work", {"a": FOLDER._replace(mtime_ns=7 * 10**9, content=names), **files})
+    seen = await container.run("stat -c %Y a; ls a | wc -l; cat a/999")
+    assert seen.output.split() == ["7", str(2 * BATCH), "999"]
 
 
 async def test_leaves_no_zombies(container):

@@ -1,5 +1,7 @@
 """The supervisor's scan and restore, and the host's layers between them, on real folders."""
 
+import hashlib
+import json
 import os
 import shutil
 import stat
@@ -9,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.errors import BadInput
+from harness.errors import BadInput, InfrastructureError
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.guest import changes, restore
 from harness.sandbox.watcher import _checked
@@ -69,19 +71,25 @@ def contents(root):
     return found
 
 
-def snapshot(watch, previous, path, piece):
+def snapshot(watch, previous, path):
     scan = watch.scan(max_files=1000, max_bytes=10**6, remember=True)
-    entries = _checked(scan["entries"], 10**6)
-    data = b"".join(Path(watch.root, name).read_bytes() for name, entry in entries.items() if entry.size)
-    with path.open("wb") as file:
-        writer = layer.LayerWriter(file, path, previous, entries, scan["dropped"])
-        for offset in range(0, len(data), piece):
-            writer.write(data[offset : offset + piece])
-        return writer.finish()
+    entries = _checked([scan["entries"]], 10**6)
+    with path.open("w+b") as file:
+        file.writelines(Path(watch.root, name).read_bytes() for name, entry in entries.items() if entry.size)
+        return layer.complete(file, path, previous, entries, scan["dropped"])
 
 
-@given(edits, st.lists(edits, min_size=1, max_size=3), st.integers(1, 9))
-def test_any_edits_are_saved_restored_and_written_out_exactly(tmp_path_factory, setup, rounds, piece):
+@pytest.fixture(scope="module", autouse=True)
+def small_pieces():
+    """So that a few short files cross every boundary between batches and between chunks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("harness.snapshots.tree.BATCH", 2)
+        patch.setattr("harness.snapshots.layer.CHUNK", 2)
+        yield
+
+
+@given(edits, st.lists(edits, min_size=1, max_size=3))
+def test_any_edits_are_saved_restored_and_written_out_exactly(tmp_path_factory, setup, rounds):
     home = tmp_path_factory.mktemp("case")
     (live := home / "live").mkdir()
     edit(live, setup)
@@ -89,11 +97,11 @@ def test_any_edits_are_saved_restored_and_written_out_exactly(tmp_path_factory, 
         for name in [".", *files]:
             os.utime(Path(folder, name), (1, 1), follow_symlinks=False)
     shutil.copytree(live, home / "pristine", symlinks=True)
-    start = snapshot(changes.Watch(str(live), [], "", 0, baseline=False), {}, home / "start", piece)
+    start = snapshot(changes.Watch(str(live), [], "", 0, baseline=False), {}, home / "start")
     watch, tree, states = changes.Watch(str(live), [], "", 0, baseline=True), {}, {}
     for number, steps in enumerate(rounds):
         edit(live, steps)
-        tree = snapshot(watch, tree, home / f"{number}.layer", piece)
+        tree = snapshot(watch, tree, home / f"{number}.layer")
         assert layer.load(home / f"{earlier}.layer" for earlier in range(number + 1)) == tree
         states[number] = (fingerprint(tree, start), contents(live))
 
@@ -138,7 +146,33 @@ def test_nothing_in_a_snapshot_leads_outside_the_target(tmp_path):
 @pytest.mark.parametrize("name", ["../x", "/etc/x", "a//b", "link/x"])
 def test_a_scan_with_an_impossible_path_is_refused(name):
     with pytest.raises(BrokenFromInside, match="impossible"):
-        _checked([["link", "link", 0, 0, 0, 0, 0, "/", None], [name, "file", 0, 0, 0, 0, 0, "", None]], 100)
+        _checked(
+            [[["link", "link", 0, 0, 0, 0, 0, "/", None]], [[name, "file", 0, 0, 0, 0, 0, "", None]]], 100
+        )
+
+
+def test_a_scan_cannot_name_a_content_of_its_own_choosing():
+    known = {"same": text_file(b"ours"), "longer": text_file(b"ours")}
+    sizes = {"same": 4, "longer": 5, "new": 4}
+    rows = [[name, "file", 0, 0, 0, 0, size, known["same"].content, None] for name, size in sizes.items()]
+    assert [entry.content for entry in _checked([rows], 100, known).values()] == [
+        known["same"].content,
+        "",
+        "",
+    ]
+
+
+@given(st.dictionaries(paths, st.binary(max_size=2).map(text_file), max_size=7))
+def test_a_fingerprint_is_that_of_earlier_releases(tree):
+    listed = json.dumps([(path, entry.essence) for path, entry in sorted(tree.items())])
+    assert fingerprint(tree) == hashlib.sha256(listed.encode()).hexdigest()[:32]
+
+
+@pytest.mark.parametrize("data", [b"", bytes(8), bytes(100)])
+def test_zeros_are_no_layer(tmp_path, data):
+    (tmp_path / "layer").write_bytes(data)
+    with pytest.raises(InfrastructureError, match="damaged"):
+        layer.load([tmp_path / "layer"])
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import asyncio
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from harness.agents.cli.agent import STATE
@@ -13,7 +15,7 @@ from harness.errors import InfrastructureError
 from harness.loop.judging import judge
 from harness.loop.judging.background import Background
 from harness.loop.spec import RunSpec
-from harness.records.events import Probed
+from harness.records.events import Check, Probed
 from harness.records.history import Round
 from harness.records.recorder import Recorder
 from harness.sandbox.watcher import TooLarge
@@ -24,8 +26,20 @@ from harness.verification.runner import VerifierRunner
 AGENTS_OWN = [STATE.strip("/"), "logs/agent"]  # They change with every turn.
 
 
+@dataclass(frozen=True)
+class _Probe:
+    snapshot: Snapshot
+    content: object
+    round: Round
+    used: Used
+    scratch: Path
+
+
 class Prober:
-    """A probe that fails is a missing point on a curve, and never the run's problem."""
+    """A probe that fails is a missing point on a curve, and never the run's problem.
+
+    The latest is held until the files change. If the round ends first, the round's own verdict is its score.
+    """
 
     def __init__(
         self, spec: RunSpec, verifiers: VerifierRunner, background: Background, recorder: Recorder
@@ -33,6 +47,7 @@ class Prober:
         self._spec, self._verifiers, self._background, self._recorder = spec, verifiers, background, recorder
         self._last = Used()
         self._last_content: object = None
+        self._held: _Probe | None = None
         self._taken = 0
 
     def begin_round(self, used: Used) -> None:
@@ -60,26 +75,53 @@ class Prober:
         scratch = self._recorder.folder.probes / str(self._taken)
         with suppress(InfrastructureError, TooLarge):
             snapshot = await container.peek(scratch)
-            system = patterns.without(snapshot.system, AGENTS_OWN)
-            content = container.checkpoints.content(snapshot), fingerprint(system)
+            content = await self._content(await container.checkpoints.content(snapshot), snapshot)
             if content != self._last_content:
-                self._last_content = content
-                self._background.submit(lambda: self._score(snapshot, round, used, scratch))
+                if self._held:
+                    self._background.submit(partial(self._score, self._held))
+                self._held, self._last_content = _Probe(snapshot, content, round, used, scratch), content
                 return
         shutil.rmtree(scratch, ignore_errors=True)
+
+    async def end_round(self, snapshot: Snapshot) -> None:
+        """After its gates, so that they never share the machine with the last probe, and after its grade."""
+        if not (self._spec.probes and self._spec.model):
+            return
+        round, held, self._held = self._recorder.history.rounds[-1], self._held, None
+        content = await self._content(round.content, snapshot)
+        if held:
+            self._background.submit(partial(self._score, held, by_its_round=held.content == content))
+        if round.judged:
+            self._last_content = content
+
+    async def _content(self, workspace: str | None, snapshot: Snapshot) -> object:
+        system = snapshot.system if self._spec.task.isolation == "filesystem" else {}
+        return workspace, await asyncio.to_thread(lambda: fingerprint(patterns.without(system, AGENTS_OWN)))
 
     async def _has_services(self, container: AgentContainer) -> bool:
         with suppress(InfrastructureError):
             return self._verifiers.must_verify_in_place or await container.container.listens()
         return True
 
-    async def _score(self, snapshot: Snapshot, round: Round, used: Used, scratch: Path) -> None:
+    async def _score(self, probe: _Probe, *, by_its_round: bool = False) -> None:
         task = self._spec.task
         with suppress(InfrastructureError):
-            checks = await (self._verifiers.grade if task.grade else self._verifiers.gates)(snapshot)
+            checks = self._verdict_of(probe.round) if by_its_round else []
+            checks = checks or await (self._verifiers.grade if task.grade else self._verifiers.gates)(
+                probe.snapshot
+            )
             bare = {"cases": [], "details": {}, "frames": {}, "output": ""}
             brief = [check.model_copy(update=bare) for check in checks]
             self._recorder.append(
-                Probed(round=round.number, used=used, checks=brief, score=judge.score(task, checks))
+                Probed(
+                    round=probe.round.number, used=probe.used, checks=brief, score=judge.score(task, checks)
+                )
             )
-        await asyncio.to_thread(shutil.rmtree, scratch, ignore_errors=True)
+        await asyncio.to_thread(shutil.rmtree, probe.scratch, ignore_errors=True)
+
+    def _verdict_of(self, round: Round) -> list[Check]:
+        """Not one that was earned in place, where processes count that the probe may have come before."""
+        checks = [check for check in round.checks if check.is_grade == bool(self._spec.task.grade)]
+        if any(check.used_live_service for check in checks):
+            return []
+        return [check.model_copy(update={"skipped": True, "duration_s": 0.0}) for check in checks]

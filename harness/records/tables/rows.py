@@ -11,14 +11,18 @@ from harness.records.journal import read_events
 from harness.records.layout import RunFolder
 from harness.records.planned_runs import Cell
 from harness.records.tables.columns import TOKEN_COUNTS
+from harness.records.tables.times import Times
 
 Row = dict[str, Any]
 
 
 def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, Row]]:
     run_id, history = cell.run_id(attempt), History()
+    times = Times(is_regraded=folder.original_journal.exists())
     for event in read_events(folder):
         history.add(event)
+        if not history.damage:
+            times.add(event)
         if history.damage or not isinstance(event, Judged | Graded):
             continue
         for check in event.checks if isinstance(event, Judged) else [event.check]:
@@ -42,7 +46,7 @@ def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, 
     proved = bool(is_own_proof or (history.starts and history.starts[-1].proof))
     flags = " ".join(flag.name for flag in flags_of(folder, history))
     known = {"run_id": run_id, "attempt": attempt, "proved": proved, "flags": flags or None}
-    yield "outcomes", cell.columns | _outcome(history, priced) | known
+    yield "outcomes", cell.columns | _outcome(history, priced) | times.columns | known
 
 
 def _gate_rows(scoring: Judged | Probed, priced: bool) -> Iterator[Row]:
@@ -85,11 +89,7 @@ def _outcome(history: History, priced: bool) -> Row:
         "budget_tokens": used.tokens,
         "budget_cost_usd": total(calls, charged),
         "interrupted_cost_usd": total(history.interrupted_calls, charged),
-        "agent_s": used.agent_s,
-        "setup_s": sum(start.setup_s for start in history.starts),
         "queued_s": sum(start.queued_s for start in history.starts),
-        "verify_s": sum(judgement.verify_s for judgement in judged),
-        "backoff_s": sum(work.backoff_s for work in worked),
         "retries": sum(not fault.passed_on for fault in history.faults),
         "empty_replies": sum(fault.empty for fault in history.faults),
         "refusals": sum(fault.passed_on and not fault.empty for fault in history.faults),
@@ -104,7 +104,7 @@ def _outcome(history: History, priced: bool) -> Row:
         row |= latest.model_dump(
             include={"harness_version", "image_id", "host", "host_load", "host_memory_used"}
         )
-        row["started_at"] = _milliseconds(first.at)
+        row["started_at"] = _milliseconds(first.at - first.setup_s)
     if history.graded:
         row |= _scores(judged[0], judged[-1])
     return row

@@ -12,6 +12,7 @@ from .light import matcher
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from typing import Any
 
 # Mounted by the engine or by us, so never part of a container's own files.
 NOT_FILES = ["/proc", "/sys", "/dev", "/harness", "/etc/hostname"]
@@ -103,7 +104,7 @@ class Watch:
             skip = [*self.skip, *(os.path.join(self.root, path) for path in left_out)]
             yield from walk(self.root, skip, self.ignored, max(self.since_ns - set_back_ns, 0))
 
-    def scan(self, max_files: int, max_bytes: int, remember: bool) -> dict[str, object]:
+    def scan(self, max_files: int, max_bytes: int, remember: bool) -> "dict[str, Any]":
         """The changes that have not been reported yet, and the reported ones that are gone.
 
         Past a limit, the heaviest folders are left out and named, so that the rest can still be saved.
@@ -127,7 +128,9 @@ class Watch:
             if len(left_out) == MAX_LEFT_OUT:
                 return {"too_large": True}
             left_out.append(_heaviest(sizes if size > max_bytes else dict.fromkeys(sizes, 1)))
-        entries = [self._describe(path, status) for path, status in news]
+        entries = [
+            self._describe(path, status) for path, status in sorted(news)
+        ]  # The host's sorts are quick.
         if not changed and not pristine:  # The folder itself is gone: it counts as empty.
             entries, changed = [["", "dir", 0o755, 0, 0, 0, 0, [], None]], {"": 0}
         dropped = [path for path in self.reported if path not in changed]

@@ -5,7 +5,7 @@ import struct
 HEADER = struct.Struct("!BII")  # kind, request or connection number, payload size
 
 MESSAGE = 0  # JSON: a request, or the reply that ends it
-CONTENT = 1  # files' bytes, sent by the supervisor ahead of a reply
+CONTENT = 1  # files' bytes or a scan's rows, sent by the supervisor ahead of a reply
 OPEN = 2  # with the port. It and those that follow carry relayed connections.
 DATA = 3
 CLOSE = 4

@@ -6,13 +6,14 @@ There are no threads: after a fork bomb none could be started.
 import os
 import select
 
-from .frames import CHUNK, HEADER, HOST_IS_GONE, MAX_FRAME_BYTES, MESSAGE, frame
+from .frames import CHUNK, CONTENT, HEADER, HOST_IS_GONE, MAX_FRAME_BYTES, MESSAGE, frame
 from .light import dumps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+ROWS_AT_ONCE = 500
 _poll = select.poll()
 _handlers: "dict[int, Callable[[], None]]" = {}
 _to_host = open(1, "wb")  # noqa: SIM115
@@ -45,6 +46,15 @@ def send(kind: int, number: int, payload: bytes = b"") -> None:
 def reply(number: int, result: object) -> None:
     payload = dumps(result)
     send(MESSAGE, number, payload if len(payload) <= MAX_FRAME_BYTES else b'{"error": "too much to report"}')
+
+
+def send_rows(number: int, rows: "list[object]") -> None:
+    """Ahead of the reply, a few at a time, so that the host is never long busy with one frame."""
+    payloads = [dumps(rows[start : start + ROWS_AT_ONCE]) for start in range(0, len(rows), ROWS_AT_ONCE)]
+    if sum(map(len, payloads)) > MAX_FRAME_BYTES:
+        raise ValueError("too much to report")
+    for payload in payloads:
+        send(CONTENT, number, payload)
 
 
 def receive(size: int) -> bytes:

@@ -74,7 +74,9 @@ class Supervisor:
         self.watches[name] = changes.Watch(**scope)
 
     def scan(self, name: str, **bounds: "Any") -> object:
-        return self.watches[name].scan(**bounds)
+        found = self.watches[name].scan(**bounds)
+        link.send_rows(self.number, found.pop("entries", []))
+        return found
 
     def send_files(self, name: str, files: list[tuple[str, list[tuple[int, int]]]]) -> None:
         changes.send_files(self.number, self.watches[name].root, files)
