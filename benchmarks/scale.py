@@ -1,16 +1,23 @@
-"""Long sweeps, wide sweeps, large workspaces, and every other command on a small and a large input.
+"""Large workspaces, wide sweeps and long sweeps.
 
-python benchmarks/scale.py [long] [wide] [workspace] [commands]
+python benchmarks/scale.py [workspace] [wide] [long]
 """
 
-import json
 import statistics
-import sys
-import tempfile
 from itertools import pairwise
-from pathlib import Path
 
-from measure import HARNESS, measure, require_passes, trivial_tasks, write
+from measure import (
+    HARNESS,
+    events,
+    file_maker,
+    make_files,
+    measure,
+    require_passes,
+    run_parts,
+    scripted,
+    trivial_tasks,
+    write,
+)
 
 ROUNDS = 8
 
@@ -22,10 +29,6 @@ def long(folder):
         timed = measure(HARNESS, "run", *settings, cwd=folder)
         require_passes(folder / f"out{count}", count)
         print(f"{count:5} runs: {timed.seconds / count * 1000:.0f} ms a run, {timed.peak_mb:.0f} MB at most")
-        run = next((folder / f"out{count}/runs").iterdir())
-        for command in ("status", "leaderboard", "report", "resume", "regrade"):
-            print(f"      {command}: {measure(HARNESS, command, f'out{count}', cwd=folder).seconds:.2f} s")
-        print(f"      show: {measure(HARNESS, 'show', run, cwd=folder).seconds:.2f} s")
 
 
 def wide(folder):
@@ -34,8 +37,7 @@ def wide(folder):
     )
     peaks = {}
     for count, delay_s in ((1, 0), (200, 45)):  # Long enough for all to be waiting at once.
-        write(folder / "scripts/slow.yaml", {"turns": [{"shell": "touch done", "delay_s": delay_s}]})
-        model = ["model=scripted/slow", "providers.scripted.scripts=scripts"]
+        model = scripted(folder, "slow", turns=[{"shell": "touch done", "delay_s": delay_s}])
         settings = [f"attempts={count}", f"concurrency={count}", f"output=out{count}"]
         timed = measure(HARNESS, "run", "tasks=task", *model, *settings, cwd=folder)
         require_passes(folder / f"out{count}", count)
@@ -52,18 +54,13 @@ def wide(folder):
 
 def workspace(folder):
     """20,000 files and 200 MB: once as the task's starting files, once made by the agent in round 1."""
-    make = (
-        "for i in range(20_000): os.makedirs(f'{i % 200}', exist_ok=True); "
-        "open(f'{i % 200}/{i}', 'wb').write(os.urandom(10_000))"
-    )
-    write(folder / "agent.sh", f'[ -e 0 ] || python3 -c "import os\n{make}"\necho $HARNESS_ROUND > 7/7\n')
+    write(folder / "agent.sh", f"[ -e 0 ] || {file_maker(20_000, 10_000)}\necho $HARNESS_ROUND > 0/7\n")
     for name in ("given", "made"):
         write(
             folder / name / "task.yaml",
-            {"instruction": "Edit.", "gates": [{"command": f"grep -x {ROUNDS} 7/7"}]},
+            {"instruction": "Edit.", "gates": [{"command": f"grep -x {ROUNDS} 0/7"}]},
         )
-    (folder / "given/workspace").mkdir()
-    measure(sys.executable, "-c", f"import os\n{make}", cwd=folder / "given/workspace")
+    make_files(folder / "given/workspace", 20_000, 10_000)
     for name in ("given", "made"):
         agent = ["agent=script", "agent.script=agent.sh", f"limits.max_continuations={ROUNDS}"]
         timed = measure(HARNESS, "run", f"tasks={name}", *agent, f"output={name}-out", cwd=folder)
@@ -74,30 +71,7 @@ def workspace(folder):
             f"files {name}: {round_s:.2f} s a round after one edit; "
             f"the whole run {timed.seconds:.1f} s, {timed.peak_mb:.0f} MB"
         )
-    run = next((sweep / "runs").iterdir())
-    print(f"diff of a round: {measure(HARNESS, 'diff', run, '--round', 3, cwd=folder).seconds:.2f} s")
-    print(f"export: {measure(HARNESS, 'export', run, 'exported', cwd=folder).seconds:.2f} s")
-    scratch_cache = {"XDG_CACHE_HOME": str(folder / "cache")}
-    solve = ["solve", "given/workspace", "Edit.", "--gate", "grep -x 1 7/7", *agent[:2]]
-    print(f"solve: {measure(HARNESS, *solve, cwd=folder, env=scratch_cache).seconds:.1f} s")
-
-
-def commands(folder):
-    trivial_tasks(folder / "tasks", 1000)
-    dry_run = "run tasks=tasks model=openai/gpt-5 limits.max_cost_usd=1 dry_run=true"
-    for command in ("--help", dry_run, "run tasks=tasks/task-1 agent=oracle", "doctor", "clean"):
-        seconds = statistics.median(measure(HARNESS, *command.split(), cwd=folder).seconds for _ in range(5))
-        print(f"harness {command}: {seconds:.2f} s")
-
-
-def events(sweep, kind):
-    lines = (
-        line for journal in sweep.glob("runs/*/journal.jsonl") for line in journal.read_text().splitlines()
-    )
-    return [event for event in map(json.loads, lines) if event["event"] == kind]
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["commands", "workspace", "wide", "long"]:
-        with tempfile.TemporaryDirectory() as scratch:
-            globals()[name](Path(scratch))
+    run_parts(workspace, wide, long)
