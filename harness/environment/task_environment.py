@@ -5,7 +5,7 @@ import logging
 import math
 import posixpath
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -142,7 +142,9 @@ async def open_up(container: Container, folders: list[str], *, emptied: bool = F
     await container.put("/", tree)
 
 
-async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, sweep: str) -> Environment:
+async def ensure_environment(
+    engine: Engine, task: Task, build: BuildSettings, sweep: str, gpu_ids: Sequence[str] = ()
+) -> Environment:
     await ensure_base_image(engine, build)  # The toolkit is made from it, and knows no settings.
     service = task.services.get(MAIN, Service())
     image = (await ensure_image(engine, task.image, build, task.key)).for_service(service)
@@ -152,6 +154,7 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
         user=task.user or "",
         env=resolve(task.env),
         resources=task.resources,
+        gpu_ids=gpu_ids,
         network=task.network,
         allow_setuid=task.isolation == "filesystem",  # `sudo` is part of such a system.
         labels={SWEEP_LABEL: sweep},
@@ -173,7 +176,7 @@ async def ensure_environment(engine: Engine, task: Task, build: BuildSettings, s
     }
     open_folders = task.startup.open_folders if task.startup else []
     own_systems = {
-        verifier.name: await ensure_environment(engine, _at(verifier.own_system, task), build, sweep)
+        verifier.name: await ensure_environment(engine, _at(verifier.own_system, task), build, sweep, gpu_ids)
         for step in task.steps
         for verifier in step.verifiers
         if verifier.own_system

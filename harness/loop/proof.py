@@ -39,7 +39,7 @@ class ReadyTask:
 
 async def make_ready(spec: RunSpec, sweep: SweepFolder, runtime: Runtime, run: Run) -> ReadyTask:
     """Raises if the task's solution does not pass. That is remembered until the sweep is resumed."""
-    environment = await ensure_environment(runtime.engine, spec.task, spec.build, spec.sweep)
+    environment = await ensure_environment(runtime.engine, spec.task, spec.build, spec.sweep, spec.gpu_ids)
     if not (spec.prove and spec.proof_key) or spec.agent.kind == "oracle":
         return ReadyTask(environment, None)
     key = await _key(spec, environment)

@@ -24,6 +24,7 @@ class RunSpec(Strict):
     proof_key: str | None = None  # names all that a proof of this task depends on; None without a solution
     prove: bool = False
     solution_timeout_s: float | None = None
+    gpu_ids: list[str] = Field(default_factory=list)  # which its executor has set aside for it
     fork: Fork | None = None
     regrade: bool = False  # Judge the rounds that were played in another sweep, and play none.
 

@@ -50,6 +50,9 @@ class Blueprint:
     user: str = ""  # "" is the image's own
     env: Mapping[str, str] = field(default_factory=dict)
     resources: Resources = field(default_factory=Resources)
+    gpu_ids: Sequence[
+        str
+    ] = ()  # its run's own. Outside a run there are none, and it gets the engine's first.
     network: Network | Literal["host"] = "none"
     may_go_public: bool = False  # with `set_network`, from another
     allow_setuid: bool = False
@@ -409,7 +412,10 @@ def _config(blueprint: Blueprint, toolkit: str, owner_labels: dict[str, str]) ->
     endpoints = {network: {"Aliases": blueprint.networks[network]}} if blueprint.networks else {}
     # Otherwise some engines would pass a sealed container's look-ups on to the outside.
     name_servers = wiring.dns if blueprint.is_ever_public else ["127.0.0.1"] * bool(blueprint.networks)
-    gpus = [{"Count": resources.gpus, "Capabilities": [["gpu"]]}] if resources.gpus else None
+    which = (
+        {"DeviceIDs": blueprint.gpu_ids[: resources.gpus]} if blueprint.gpu_ids else {"Count": resources.gpus}
+    )
+    gpus = [{**which, "Capabilities": [["gpu"]]}] if resources.gpus else None
     memory_bytes = (resources.memory_mb or 0) << 20
     return {
         "Image": blueprint.image.id,

@@ -310,9 +310,14 @@ class Task(Conditions):
 
     @property
     def demand(self) -> Demand:
-        own = self.resources
+        """The agent and a verifier with a system of its own take turns, so the larger of them counts."""
+        systems = self.all_resources
         beside = sum(sidecar.resources.memory_mb or SIDECAR_MEMORY_MB for sidecar in self.sidecars.values())
-        return Demand(own.cpus or USUAL_CPUS, (own.memory_mb or USUAL_MEMORY_MB) + beside, own.gpus)
+        return Demand(
+            max(one.cpus or USUAL_CPUS for one in systems),
+            max(one.memory_mb or USUAL_MEMORY_MB for one in systems) + beside,
+            max(one.gpus for one in systems),
+        )
 
     @property
     def all_resources(self) -> list[Resources]:

@@ -24,6 +24,7 @@ if __name__ == "__main__":
         node = cluster.add_node(
             node_ip_address="127.0.0.1",
             num_cpus=request["cpus"],
+            num_gpus=request["gpus"],
             memory=request["memory_mb"] << 20,
             include_log_monitor=False,
             **({} if cluster.head_node else HEAD),

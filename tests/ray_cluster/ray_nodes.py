@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -60,15 +61,26 @@ class RayCluster:
             text=True,
         )
 
-    def add_node(self, env, cpus=1, memory_mb=2048):
+    def add_node(self, env, cpus=1, memory_mb=2048, gpus=0):
         print(
-            json.dumps({"env": env, "cpus": cpus, "memory_mb": memory_mb}),
+            json.dumps({"env": env, "cpus": cpus, "memory_mb": memory_mb, "gpus": gpus}),
             file=self.starter.stdin,
             flush=True,
         )
         started = json.loads(self.starter.stdout.readline())
         self.address = started["address"]
         return RayNode(started["id"], psutil.Process(started["pid"]))
+
+    def reservations(self):
+        """The states of the placement groups that exist now."""
+        script = f"""
+            import ray
+            ray.init({self.address!r}, log_to_driver=False)
+            print(*(group["state"] for group in ray.util.placement_group_table().values()))
+        """
+        command = [sys.executable, "-c", textwrap.dedent(script)]
+        states = subprocess.check_output(command, env=os.environ | self.env, cwd=self.folder, text=True)
+        return sorted(state for state in states.split() if state != "REMOVED")
 
     def start(self, command, output, *arguments, env=None):
         """The driver has a cache of its own and no engine."""

@@ -1,7 +1,10 @@
 """Sweeps on two real Ray nodes, each with its own engine and cache. The driver has no engine."""
 
 import json
+import os
 import random
+import re
+import shlex
 import shutil
 import signal
 import socket
@@ -13,8 +16,9 @@ from pathlib import Path
 import docker
 import pytest
 from engines import private_engine
+from gpu_suite import assert_packed, write_gpu_suite
 from ray_nodes import finish, ray_cluster
-from support import REPOSITORY, Sweep, start_harness, wait_for, write_files, write_task
+from support import COMMAND, REPOSITORY, Sweep, start_harness, wait_for, write_files, write_task
 
 from harness import __version__
 from harness.scripted.server import ScriptedProvider
@@ -255,7 +259,8 @@ def test_killing_a_node_loses_no_finished_round(cluster, tmp_path):
 def test_unusable_nodes_and_a_task_that_fits_none_are_named(cluster, tmp_path):
     older = tmp_path / "older"
     shutil.copytree(REPOSITORY / "harness", older / "harness")
-    (init := older / "harness/__init__.py").write_text(init.read_text().replace(__version__, "0.0.0"))
+    shutil.copytree(REPOSITORY / "verifiers", older / "verifiers")
+    (changed := older / "harness/loop/decision.py").write_text(changed.read_text() + "# Another commit.\n")
     cache = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     outdated = cluster.add_node(cache | {"PYTHONPATH": str(older)}, memory_mb=8192)
     bare = cluster.add_node(cache | {"DOCKER_HOST": f"unix://{tmp_path}/none.sock"}, memory_mb=8192)
@@ -263,7 +268,8 @@ def test_unusable_nodes_and_a_task_that_fits_none_are_named(cluster, tmp_path):
         task = write_task(tmp_path / "large", resources={"memory_mb": 4096})
         refused = cluster.run("run", tmp_path / "refused", f"tasks={task}", "agent=nop")
         assert refused.code == 2 and not refused.path.exists()
-        assert f"{outdated.id[:8]}): it has harness 0.0.0, not {__version__}" in refused.err
+        versions = rf"it has harness {__version__}\+\w+, not {__version__}\+\w+"
+        assert re.search(rf"{outdated.id[:8]}\): {versions}", refused.err)
         assert f"{bare.id[:8]}): no Docker engine answers" in refused.err
         assert "large asks for cpus=1, memory_mb=4096, and no node has that" in refused.err
 
@@ -273,6 +279,49 @@ def test_unusable_nodes_and_a_task_that_fits_none_are_named(cluster, tmp_path):
     finally:
         outdated.kill()
         bare.kill()
+
+
+def test_runs_are_packed_and_get_the_gpus_that_ray_reserved(cluster, tmp_path):
+    node = cluster.add_node(cluster.nodes[0].env | {"CUDA_VISIBLE_DEVICES": "5,7"}, cpus=4, gpus=2)
+    try:
+        sweep = cluster.run("run", tmp_path / "sweep", *write_gpu_suite(tmp_path), "concurrency=4")
+        assert_packed(sweep, {"5", "7"})
+    finally:
+        node.kill()
+
+
+def test_a_waiting_run_is_shown_to_an_autoscaler_and_takes_a_node_that_joins(cluster, tmp_path):
+    settings = counting_task(tmp_path)
+    write_files(tmp_path, {"agent.sh": "#!/bin/bash\nsleep 600\n"})
+    process = cluster.start("run", path := tmp_path / "sweep", *settings, "attempts=4", "concurrency=3")
+    reach_round(1, process, path, runs=2)
+    assert cluster.reservations() == ["CREATED", "CREATED", "PENDING"]
+    node = cluster.add_node(cluster.nodes[0].env, cpus=2)
+    try:
+        reach_round(1, process, path, runs=3)
+        assert cluster.reservations() == ["CREATED"] * 3
+    finally:
+        process.terminate()
+        finish(process, path)
+        node.kill()
+
+
+def test_under_uv_run_the_working_folder_stays_here(cluster, tmp_path):
+    """Ray knows `uv run` by a parent process's command line."""
+    settings = [f"tasks={write_task(tmp_path / 'task', **SMALL)}", "agent=nop", "limits.max_continuations=0"]
+    command = [
+        *COMMAND,
+        "run",
+        *settings,
+        "executor=ray",
+        f"executor.address={cluster.address}",
+        "output=out",
+    ]
+    write_files(tmp_path, {"run": f"{shlex.join(command)}\nexit $?\n", "private-notes": "mine"})
+    env = {name: value for name, value in os.environ.items() if "UV_RUN" not in name} | cluster.env
+    subprocess.run(["uv", "run"], executable="bash", cwd=tmp_path, env=env, check=True, timeout=200)
+    assert Sweep(tmp_path / "out").outcome["status"] == "failed"
+    assert list(cluster.folder.rglob("private-notes")) == []
 
 
 @pytest.mark.parametrize("address", ["local", "ray://127.0.0.1:10001", "closed"])

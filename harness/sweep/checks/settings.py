@@ -73,13 +73,13 @@ def _settings_problems(agent: str, cli: CliSettings, model: Model) -> Iterator[s
         )
 
 
-def check_capacity(plan: Plan, cells: Iterable[Cell], cpus: float, memory_mb: int) -> None:
+def check_capacity(plan: Plan, cells: Iterable[Cell], cpus: float, memory_mb: int, gpus: int) -> None:
     """A task that gets less than it asks for would score lower in silence."""
 
     def problems() -> Iterator[str]:
         for cell in cells:
             task = plan.task_of(cell)
-            for name, available in (("cpus", cpus), ("memory_mb", memory_mb)):
+            for name, available in (("cpus", cpus), ("memory_mb", memory_mb), ("gpus", gpus)):
                 if (wanted := max(getattr(each, name) or 0 for each in task.all_resources)) > available:
                     yield (
                         f"{task.key} asks for {name}={wanted:g}, and the engine has {available:g}. "

@@ -1,16 +1,18 @@
-"""Which run is next: the plan's order, except that no run holds a place while it waits for a proof."""
+"""Which runs are next: those that `packing` lets start, except that none holds room to wait for a proof."""
 
-import asyncio
-from collections import deque
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from harness.sweep.plan import Cell
+from harness.sweep.running.packing import Packer, Room
+from harness.tasks.task import Demand
 
 
 class Queued(NamedTuple):
     run_id: str
     cell: Cell
+    demand: Demand
     proof_key: str | None  # of the proof that it needs, or as the oracle's run gives
     is_oracle: bool
 
@@ -18,42 +20,47 @@ class Queued(NamedTuple):
 class RunQueue:
     """The first run of a task proves it, and the task's other runs are set aside until it has."""
 
-    def __init__(self, runs: Iterable[Queued]) -> None:
-        self._ready = deque(runs)
-        self._oracles = {run.proof_key: run for run in reversed(self._ready) if run.is_oracle}
-        self._provers: dict[str, str] = {}  # their proofs' keys, by run
-        self._set_aside: dict[str, list[Queued]] = {}
-        self._settled: set[str | None] = {None}
-        self._taken_early: set[str] = set()
-        self._released = asyncio.Event()
+    def __init__(self, runs: Iterable[Queued], at_most: int | None) -> None:
+        self._runs = _oracles_first(list(runs))
+        self._positions = {run.run_id: position for position, run in enumerate(self._runs)}
+        self.packer = Packer(at_most)
+        self._set_aside: dict[str, list[Queued]] = defaultdict(list)  # by the run that they wait for
+        provers: dict[str, Queued] = {}
+        for run in self._runs:
+            prover = provers.setdefault(run.proof_key, run) if run.proof_key else run
+            if prover is run or run.is_oracle:
+                self._offer(run)
+            else:
+                self._set_aside[prover.run_id].append(run)
 
-    async def take(self) -> Queued | None:
-        while self._ready or any(self._set_aside.values()):
-            if not self._ready:
-                self._released.clear()
-                await self._released.wait()
-            elif run := self._admit(self._ready.popleft()):
-                return run
-        return None
-
-    def _admit(self, run: Queued) -> Queued | None:
-        key = run.proof_key
-        if run.run_id in self._taken_early:
-            return None
-        if key is None or key in self._settled or (run.is_oracle and key in self._set_aside):
-            return run
-        if key in self._set_aside:
-            self._set_aside[key].append(run)
-            return None
-        prover = self._oracles.get(key, run)  # An oracle's run is a proof, so it goes first.
-        self._provers[prover.run_id] = key
-        self._set_aside[key] = [] if prover is run else [run]
-        self._taken_early.add(prover.run_id)
-        return prover
+    def take(self, rooms: Mapping[str, Room]) -> Iterator[tuple[Queued, str | None]]:
+        """All that may start now, each with its machine."""
+        while placed := self.packer.take(rooms):
+            yield self._runs[placed[0]], placed[1]
 
     def settle(self, run_id: str) -> None:
-        """This run is past its proof, or has ended."""
-        if key := self._provers.pop(run_id, None):
-            self._settled.add(key)
-            self._ready.extendleft(reversed(self._set_aside.pop(key)))
-            self._released.set()
+        """This run is past its proof."""
+        for run in self._set_aside.pop(run_id, []):
+            self._offer(run)
+
+    def end(self, run: Queued) -> None:
+        self.packer.release(self._positions[run.run_id])
+        self.settle(run.run_id)
+
+    def put_back(self, run: Queued) -> None:
+        """It has lost its machine, and keeps its turn."""
+        self.packer.release(self._positions[run.run_id])
+        self._offer(run)
+
+    def _offer(self, run: Queued) -> None:
+        self.packer.add(self._positions[run.run_id], run.demand)
+
+
+def _oracles_first(runs: list[Queued]) -> list[Queued]:
+    """An oracle's run is a proof, so the first of a task moves ahead of the task's other runs."""
+    oracles = {run.proof_key: run for run in reversed(runs) if run.is_oracle and run.proof_key}
+    ordered: dict[str, Queued] = {}
+    for run in runs:
+        for one in (oracles.get(run.proof_key or "", run), run):
+            ordered.setdefault(one.run_id, one)
+    return list(ordered.values())

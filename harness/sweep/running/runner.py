@@ -18,11 +18,12 @@ from harness.records.history import History, read_history
 from harness.records.journal import append_event
 from harness.records.layout import SweepFolder
 from harness.sweep.executors.local import open_local
-from harness.sweep.executors.protocol import Executor, OnEvent
+from harness.sweep.executors.protocol import Executor, MachineLost, OnEvent
 from harness.sweep.plan import Cell, Plan
 from harness.sweep.running.queue import Queued, RunQueue
 from harness.sweep.running.tally import LiveRun, Tally
 
+LOOK_EVERY_S = 2  # for machines that have joined
 TABLES_EVERY_S = 30
 TABLES_SHARE_OF_TIME = 0.01
 
@@ -36,6 +37,7 @@ class Display(Protocol):
 
 class SweepRunner:
     _queue: RunQueue
+    _stirred: asyncio.Event  # Set when another run may be able to start.
 
     def __init__(self, plan: Plan, sweep: SweepFolder, display: Display) -> None:
         self._plan, self._sweep, self._display = plan, sweep, display
@@ -75,28 +77,39 @@ class SweepRunner:
         settings = self._plan.settings
         _allow_many_open_files()
         async with _open_executor(settings.executor, self._on_event, self.tally) as executor:
-            fitting = await executor.prepare(self._plan, self.unfinished_cells, self._pins)
+            await executor.prepare(self._plan, self.unfinished_cells, self._pins)
             for run_id in self._extended:  # Or an old outcome could pass for one under the new budget.
                 append_event(self._sweep.run(run_id), Finished(status="cancelled", error="extended"))
             begin()
             with self._display.showing(self.tally):
-                await self._play_all(executor, min(settings.concurrency or fitting, len(self._pending)))
+                await self._play_all(executor)
 
-    async def _play_all(self, executor: Executor, concurrency: int) -> None:
-        self._queue, began = RunQueue(self._queued()), time.monotonic()
+    async def _play_all(self, executor: Executor) -> None:
+        self._queue = queue = RunQueue(self._queued(), self._plan.settings.concurrency)
+        self._stirred, began = asyncio.Event(), time.monotonic()
+        put_back_at: dict[str, float] = {}
 
-        async def worker() -> None:
-            while run := await self._queue.take():
-                try:
-                    await self._play_one(executor, run.run_id, run.cell, time.monotonic() - began)
-                finally:
-                    self._queue.settle(run.run_id)
+        async def play(run: Queued, machine: str | None) -> None:
+            leave, queued_s = queue.end, time.monotonic() - put_back_at.pop(run.run_id, began)
+            try:
+                await self._play_one(executor, run, machine, queued_s)
+            except MachineLost:
+                leave, put_back_at[run.run_id] = queue.put_back, time.monotonic()
+            finally:
+                leave(run)
+                self._stirred.set()
 
         try:
             async with asyncio.TaskGroup() as group:
                 refreshing = group.create_task(self._keep_tables_current())
-                if workers := [group.create_task(worker()) for _ in range(concurrency)]:
-                    await asyncio.wait(workers)
+                while not queue.packer.is_done:
+                    self._stirred.clear()
+                    for run, machine in queue.take(executor.rooms()):
+                        group.create_task(play(run, machine))
+                    executor.ask_for(queue.packer.short_of)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(LOOK_EVERY_S):
+                            await self._stirred.wait()
                 refreshing.cancel()
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
@@ -104,11 +117,13 @@ class SweepRunner:
     def _queued(self) -> Iterator[Queued]:
         plan = self._plan
         keys = {cell.name: plan.proof_key(cell) for cell in self.unfinished_cells if plan.settings.prove}
+        demands = {cell.name: plan.task_of(cell).demand for cell in self.unfinished_cells}
         for run_id, cell in self._pending:
             is_oracle = plan.entries[cell.entry].agent.kind == "oracle" and not plan.regraded_from
-            yield Queued(run_id, cell, keys.get(cell.name), is_oracle)
+            yield Queued(run_id, cell, demands[cell.name], keys.get(cell.name), is_oracle)
 
-    async def _play_one(self, executor: Executor, run_id: str, cell: Cell, queued_s: float) -> None:
+    async def _play_one(self, executor: Executor, run: Queued, machine: str | None, queued_s: float) -> None:
+        run_id, cell = run.run_id, run.cell
         spec = self._plan.spec(run_id, cell, self._sweep)
         if spec.model and not self.tally.may_spend():
             return
@@ -117,7 +132,10 @@ class SweepRunner:
             spec.task.name, cell.columns["entry"], spec.task.limits, spec.priced, used
         )
         try:
-            await executor.run(spec, self._sweep.run(run_id), queued_s)
+            await executor.run(spec, self._sweep.run(run_id), queued_s, machine)
+        except MachineLost:
+            self._used[run_id] = self.tally.live[run_id].used
+            raise
         finally:
             del self.tally.live[run_id]
 
@@ -140,6 +158,7 @@ class SweepRunner:
     def _on_event(self, run_id: str, event: Event) -> None:
         if isinstance(event, Started) and event.proof:
             self._queue.settle(run_id)
+            self._stirred.set()
         self.tally.add(run_id, event)
         self._display.on_event(run_id, event)
 

@@ -6,19 +6,29 @@ import math
 import os
 import socket
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
-from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
+from ray.exceptions import RayError
+from ray.util.placement_group import (
+    PlacementGroup,
+    placement_group,
+    placement_group_table,
+    remove_placement_group,
+)
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
 
 from harness.errors import BadInput, InfrastructureError
+from harness.sweep.running.packing import Room
 from harness.tasks.task import Demand
 
 CONNECT_S = 10
 LOOK_EVERY_S = 2
+CHOSEN_NODE_S = 10  # After that another job must have its room, and any node will do.
+GPU_IDS_S = 120
 PATIENCE_S = 300  # for a replacement, once no node is left that a run fits
 
 
@@ -35,26 +45,30 @@ class Machine:
     problem: str | None = None  # why it is left out
 
     @property
-    def largest(self) -> tuple[float, float, float]:
-        """The most that one run can have."""
-        return min(self.cpus, self.engine_cpus), min(self.memory_mb, self.engine_memory_mb), self.gpus
+    def room(self) -> Room:
+        largest = min(self.cpus, self.engine_cpus), min(self.memory_mb, self.engine_memory_mb), self.gpus
+        return Room((self.cpus, self.memory_mb, self.gpus), largest)
 
-    def holds(self, wanted: Demand) -> int:
-        """How many such runs at once."""
-        cpus, memory_mb, _ = self.largest
-        if self.problem or not self.alive or wanted.cpus > cpus or wanted.memory_mb > memory_mb:
-            return 0
-        by_gpu = self.gpus / wanted.gpus if wanted.gpus else math.inf
-        return int(min(round(self.cpus / wanted.cpus, 6), self.memory_mb / wanted.memory_mb, by_gpu))
+    def holds(self, wanted: Demand) -> bool:
+        return self.alive and not self.problem and self.room.holds(wanted)
+
+
+class Reservation(NamedTuple):
+    machine: Machine
+    gpu_ids: list[str]
 
 
 class Cluster:
     def __init__(self) -> None:
         self._machines: dict[str, Machine] = {}
         self._fitted_at: dict[Demand, float] = {}
+        self._looked_at = -math.inf
+        self._request: tuple[Demand, str | None] | None = None
+        self._asking = ExitStack()
 
     def machines(self) -> list[Machine]:
         """Those that offer CPUs and are up now."""
+        self._looked_at = time.monotonic()
         for node in ray.nodes():  # type: ignore[no-untyped-call]
             key, offered = node["NodeID"], node["Resources"]
             if key in self._machines:
@@ -65,27 +79,52 @@ class Cluster:
                 self._machines[key] = Machine(key, name, offered["CPU"], memory_mb, offered.get("GPU", 0))
         return [machine for machine in self._machines.values() if machine.alive]
 
+    def rooms(self) -> dict[str, Room]:
+        if time.monotonic() - self._looked_at > LOOK_EVERY_S:
+            self.machines()
+        return {key: one.room for key, one in self._machines.items() if one.alive and not one.problem}
+
+    def ask_for_a_node(self, wanted: Demand | None) -> None:
+        """An autoscaler sees only reservations, so this keeps one waiting that no present node may take."""
+        request = wanted and (wanted, _none_of(self._machines.values()))
+        if request != self._request:
+            self._request = request
+            self._asking.close()
+            if request:
+                self._asking.enter_context(_reserving(*request))
+
     @asynccontextmanager
-    async def room_for(self, wanted: Demand) -> AsyncIterator[Machine | None]:
-        """Other jobs count it and an autoscaler sees it. None if the node has gone again already."""
-        unfit = ",".join(one.id for one in self._machines.values() if one.alive and not one.holds(wanted))
-        group = placement_group(
-            [{"CPU": wanted.cpus, "memory": wanted.memory_mb << 20, "GPU": wanted.gpus}],
-            bundle_label_selector=[{"ray.io/node-id": f"!in({unfit})"} if unfit else {}],
-        )
-        ready: Any = group.ready()
-        placed = asyncio.wrap_future(ready.future())
-        try:
+    async def reserve(self, wanted: Demand, chosen: str | None) -> AsyncIterator[Reservation | None]:
+        """So that other jobs count it. None if the node has gone again already."""
+        if chosen:
+            with _reserving(wanted, f"in({chosen})") as (group, placed):
+                if (await asyncio.wait([placed], timeout=CHOSEN_NODE_S))[0]:
+                    yield await self._reservation(group, wanted)
+                    return
+        self._require_hope(wanted)
+        unfit = _none_of(one for one in self._machines.values() if not one.holds(wanted))
+        with _reserving(wanted, unfit) as (group, placed):
             while not (await asyncio.wait([placed], timeout=LOOK_EVERY_S))[0]:
                 self._require_hope(wanted)
-            self._fitted_at.pop(wanted, None)
-            key = placement_group_table(group)["bundles_to_node_id"][0]
-            if key not in self._machines:
-                self.machines()
-            yield self._machines.get(key)
-        finally:
-            placed.cancel()
-            remove_placement_group(group)
+            yield await self._reservation(group, wanted)
+
+    async def _reservation(self, group: PlacementGroup, wanted: Demand) -> Reservation | None:
+        self._fitted_at.pop(wanted, None)
+        key, gpu_ids = placement_group_table(group)["bundles_to_node_id"][0], []
+        if wanted.gpus:
+            # Only a task inside it is told which GPUs it holds. A lambda needs no harness on the node.
+            ask: Any = ray.remote(lambda: (ray.get_runtime_context().get_node_id(), ray.get_gpu_ids()))
+            inside = PlacementGroupSchedulingStrategy(group)
+            asking = ask.options(num_cpus=0, num_gpus=wanted.gpus, scheduling_strategy=inside).remote()
+            try:
+                key, gpu_ids = await asyncio.wait_for(asking, GPU_IDS_S)
+            except (RayError, TimeoutError) as error:
+                if any(one.id == key for one in self.machines()):
+                    raise InfrastructureError(f"Ray did not say which GPUs it reserved: {error!r}") from None
+                return None
+        if key not in self._machines:
+            self.machines()
+        return Reservation(self._machines[key], list(map(str, gpu_ids))) if key in self._machines else None
 
     def _require_hope(self, wanted: Demand) -> None:
         now = time.monotonic()
@@ -95,6 +134,27 @@ class Cluster:
             self._fitted_at[wanted] = now
         elif now - self._fitted_at.setdefault(wanted, now) > PATIENCE_S:
             raise InfrastructureError("no node that this task fits is left in the cluster")
+
+
+def _none_of(machines: Iterable[Machine]) -> str | None:
+    keys = ",".join(one.id for one in machines if one.alive)
+    return f"!in({keys})" if keys else None
+
+
+@contextmanager
+def _reserving(wanted: Demand, nodes: str | None) -> Iterator[tuple[PlacementGroup, asyncio.Future[Any]]]:
+    """The future ends once Ray has found room on one of the `nodes`."""
+    group = placement_group(
+        [{"CPU": wanted.cpus, "memory": wanted.memory_mb << 20, "GPU": wanted.gpus}],
+        bundle_label_selector=[{"ray.io/node-id": nodes} if nodes else {}],
+    )
+    ready: Any = group.ready()
+    placed = asyncio.wrap_future(ready.future())
+    try:
+        yield group, placed
+    finally:
+        placed.cancel()
+        remove_placement_group(group)
 
 
 @asynccontextmanager

@@ -17,10 +17,13 @@ from harness.once import Once
 from harness.records.events import Called, Event, Finished, ImagePin
 from harness.records.layout import RunFolder
 from harness.records.recorder import Recorder
+from harness.sweep.executors.protocol import MachineLost
 from harness.sweep.executors.ray.cluster import Cluster, Machine, connect
 from harness.sweep.executors.ray.remote import Remote
 from harness.sweep.plan import Cell, Plan
+from harness.sweep.running.packing import Room
 from harness.sweep.running.tally import Tally
+from harness.tasks.task import Demand
 
 log = logging.getLogger(__name__)
 
@@ -33,21 +36,26 @@ class RayExecutor:
         self._cluster, self._tell, self._tally = cluster, on_event, tally
         self._remotes: dict[str, Remote] = {}  # by node
         self._losses: Counter[str] = Counter()  # After each, a node is set up afresh.
+        self._setbacks: Counter[tuple[str, int]] = Counter()  # the nodes lost, by run and round
         self._once = Once()
 
-    async def prepare(self, plan: Plan, cells: list[Cell], pins: dict[str, ImagePin]) -> int:
+    async def prepare(self, plan: Plan, cells: list[Cell], pins: dict[str, ImagePin]) -> None:
         self._pins = pins
         self._plan = plan.model_copy(update={"cells": cells})
         machines = self._cluster.machines() if cells else []
         refuse(self._unfit(machines))
         await asyncio.gather(*map(self._ready, machines))
         refuse(self._unfit(machines))  # Now that each has shown what engine it has.
-        sizes = {plan.task_of(cell).demand for cell in cells}
-        # By the smallest task, since a run that finds no room only waits for it.
-        return max((sum(machine.holds(size) for machine in machines) for size in sizes), default=1)
+
+    def rooms(self) -> dict[str, Room]:
+        return self._cluster.rooms()
+
+    def ask_for(self, room: Demand | None) -> None:
+        # With no `concurrency` to end its growth, a cluster would grow until every run had a place.
+        self._cluster.ask_for_a_node(room if self._plan.settings.concurrency else None)
 
     def _unfit(self, machines: list[Machine]) -> Iterator[str]:
-        sizes = sorted({machine.largest for machine in machines if not machine.problem}, reverse=True)
+        sizes = sorted({machine.room.largest for machine in machines if not machine.problem}, reverse=True)
         if self._plan.cells and not sizes:
             yield "no node of the cluster can play runs. Each needs CPUs, a Docker engine and this harness."
             return
@@ -60,17 +68,17 @@ class RayExecutor:
                     f"has that ({offered}). Add a larger one, lower resources.*, or set exclude={task.name}"
                 )
 
-    async def run(self, spec: RunSpec, folder: RunFolder, queued_s: float) -> None:
-        recorder, since = Recorder(folder, self._on_event), time.monotonic() - queued_s
+    async def run(self, spec: RunSpec, folder: RunFolder, queued_s: float, machine: str | None) -> None:
+        recorder = Recorder(folder, self._on_event)
         unfinished = (None, recorder.history.finished)  # An earlier end is why it is being taken up again.
-        losses: Counter[int] = Counter()  # by round
         try:
-            while recorder.history.finished in unfinished:
-                if lost := await self._play_somewhere(spec, recorder, since):
-                    losses[number := len(recorder.history.rounds)] += 1
-                    if losses[number] == TRIES:
-                        raise InfrastructureError(f"its node was lost {TRIES} times in one round: {lost}")
-                    since = time.monotonic()
+            lost = await self._play(spec, recorder, machine, time.monotonic() - queued_s)
+            if recorder.history.finished in unfinished:
+                in_round = spec.run_id, len(recorder.history.rounds)
+                self._setbacks[in_round] += bool(lost)
+                if self._setbacks[in_round] == TRIES:
+                    raise InfrastructureError(f"its node was lost {TRIES} times in one round: {lost}")
+                raise MachineLost
         except InfrastructureError as error:
             recorder.append(Finished(status="error", error=str(error)))
         except asyncio.CancelledError:
@@ -79,14 +87,16 @@ class RayExecutor:
             raise
 
     async def aclose(self) -> None:
+        self._cluster.ask_for_a_node(None)
         await self._once.cancel()
         await asyncio.gather(*(remote.close() for remote in self._remotes.values()))
 
-    async def _play_somewhere(self, spec: RunSpec, recorder: Recorder, since: float) -> str | None:
+    async def _play(self, spec: RunSpec, recorder: Recorder, chosen: str | None, since: float) -> str | None:
         """Returns what went wrong with the node, if it was lost."""
-        async with self._cluster.room_for(spec.task.demand) as machine:
-            if machine is None:
+        async with self._cluster.reserve(spec.task.demand, chosen) as reservation:
+            if reservation is None:
                 return None
+            machine, spec = reservation.machine, spec.model_copy(update={"gpu_ids": reservation.gpu_ids})
             try:
                 remote = await self._ready(machine)
             except BadInput as refusal:  # It joined late, and the others had no such trouble.

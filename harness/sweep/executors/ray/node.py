@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness import __version__
 from harness.errors import BadInput
 from harness.files import replacing
 from harness.loop.run import run
@@ -19,6 +18,7 @@ from harness.records.layout import RunFolder, SweepFolder
 from harness.sweep.checks.agents_start import prepare_agents
 from harness.sweep.executors.ray import shipping
 from harness.sweep.executors.ray.scratch import open_scratch
+from harness.sweep.executors.ray.version import exact_version
 from harness.sweep.inputs import relocated
 from harness.sweep.plan import Plan
 
@@ -51,7 +51,7 @@ class Node:
         self._spent_usd, self._allowed_usd = 0.0, math.inf
 
     async def version(self) -> str:
-        return __version__
+        return exact_version()
 
     async def open(self, pins: dict[str, ImagePin]) -> tuple[int, int]:
         """Returns the engine's cores and megabytes."""

@@ -14,7 +14,6 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from harness import __version__
 from harness.errors import BadInput, InfrastructureError
 from harness.files import replacing, sync
 from harness.locations import cache
@@ -30,6 +29,7 @@ from harness.snapshots import layer
 from harness.snapshots.saved import starting_files
 from harness.sweep.executors.ray import shipping
 from harness.sweep.executors.ray.node import CHUNK_BYTES, Listing, News, Node
+from harness.sweep.executors.ray.version import exact_version
 from harness.sweep.plan import Plan
 from harness.tasks.host_variables import wanted_by
 
@@ -53,8 +53,10 @@ class Remote:
 
     async def open(self, pins: dict[str, ImagePin]) -> tuple[int, int]:
         """Returns the engine's cores and megabytes."""
-        if (version := await self.actor.version.remote()) != __version__:
-            raise InfrastructureError(f"it has harness {version}, not {__version__}. Install the same one.")
+        if (version := await self.actor.version.remote()) != exact_version():
+            raise InfrastructureError(
+                f"it has harness {version}, not {exact_version()}. Install the same code."
+            )
         cpus, memory_mb = await self.actor.open.remote(pins)
         return cpus, memory_mb
 
