@@ -42,11 +42,11 @@ def conclude(
     """
     verdicts = {name: problems.get(name, NEVER_REPORTED) for name in [*expected, *kept]}
     failed = {name: problem for name, problem in verdicts.items() if problem}
-    passed = len(verdicts) - len(failed)
     earning, regressions = verdicts.keys() - kept, failed.keys() & kept
-    score = len(earning - failed.keys()) / len(earning) if earning and not regressions else 0
+    passed = len(earning - failed.keys())
+    score = passed / len(earning) if earning and not regressions else 0
     write_report(score, [ReportedCase(name, not problem, problem) for name, problem in verdicts.items()])
-    print(f"Score {score:.4f}: {passed} of {len(verdicts)} tests pass.")
+    print(f"Score {score:.4f}: {passed} of {len(earning)} tests{' that earn credit' * bool(kept)} pass.")
     if regressions:
         print(f"Tests that passed at the start and no longer do: {len(regressions)}.")
     for name, problem in list(failed.items())[:MAX_FAILURES_SHOWN]:

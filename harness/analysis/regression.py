@@ -65,8 +65,13 @@ def against_baseline(runs: Runs, *, by: str | None = None, most_tasks: int | Non
     rows = _rows(scores, pairs)
     worse = [row["entry"] for row in rows if row["verdict"] == "worse"]
     undecided = any(row["verdict"] == "undecided" for row in rows)
-    title = "Undecided: some runs were not graded" if undecided else "No drop from the baseline was found"
-    title = f"Worse than the baseline: {listed(worse)}" if worse else title
+    if worse:
+        title = f"Worse than the baseline: {listed(worse)}"
+    elif undecided:
+        title = "Undecided: some runs were not graded"
+    else:
+        too_few = too_few_runs(scores, pairs, sides=1)
+        title = "No drop from the baseline was found" + ", but there are too few runs to find one" * too_few
     notes = [*_notes(scores, pairs, rows), *runs.notes, *caveats.of_runs(runs)]
     tables = [Table("baseline", title, _columns(rows), rows, notes)]
     for group in parts if by else ():

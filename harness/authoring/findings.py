@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from harness.analysis.display.table import listed
 from harness.authoring.variants import finds
 from harness.records.events import Check, Finished, Graded, Judged, Worked
 from harness.records.journal import read_events
@@ -76,8 +77,10 @@ def of_nop(runs: list[Played]) -> Iterator[Finding]:
         if any(check.is_grade and check.passed for check in run.checks):
             yield Finding("nop", "nop passes the grade")
         elif run.score and run.score >= MAX_NOP_SCORE and not all(check.passed for check in run.checks):
+            passing = [name for name, passed in run.checks[-1].cases if passed]
+            remedy = f" With an adapter, list such tests under --keep: {listed(passing)}" * bool(passing)
             yield Finding(
-                "credit", f"nop scores {run.score:.3g}. Give no credit for what works at the start."
+                "credit", f"nop scores {run.score:.3g}. Give no credit for what works at the start.{remedy}"
             )
             return
 

@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 
+from harness.analysis.display.table import dollars
 from harness.budget import Used
 from harness.records.history import History, read_history
 from harness.records.layout import SweepFolder
@@ -29,8 +30,8 @@ def print_status(sweep: SweepFolder, *, everything: bool) -> None:
     counts = Counter(row[1] for row in rows)
     cap = plan.settings.max_sweep_cost_usd
     print(
-        f"{sweep.path}: {'running' if running else 'not running'}, ${spent_usd:,.2f} spent"
-        + (f" of ${cap:,.2f}" if cap else "")
+        f"{sweep.path}: {'running' if running else 'not running'}, {dollars(spent_usd)} spent"
+        + (f" of {dollars(cap)}" if cap else "")
     )
     print(", ".join(f"{counts[state]:,} {state}" for state in BY_INTEREST if counts[state]), end="\n\n")
     rows.sort(key=lambda row: BY_INTEREST.index(row[1]))

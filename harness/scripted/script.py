@@ -1,32 +1,4 @@
-"""The script of a scripted model: `model=scripted/NAME` plays NAME.yaml.
-
-    usage: {input: 100, output: 20}     # per turn; also cache_read, cache_write and reasoning
-    delay_s: 0                          # before every answer without its own
-    context_window: 8000                # longer requests (4 characters a token) get the provider's 400
-    faults: {share: 0.3, status: 429, retry_after_s: 0.1, seed: 1}      # a seeded share of all requests
-    outage: {after: 4, status: 402}     # every request, once this many were answered
-    scenes:                             # the first that matches is played
-      - task: Fix the parser            # text in the conversation's first prompt
-        prompt: gate 'tests' failed     # text in its latest prompt
-        round: 2                        # how many prompts it holds
-        turns:
-          - shell: make test            # sent as whichever shell tool the request offers
-          - {text: Looking., shell: ls, repeat: true}       # this turn from here on, without end
-          - {reasoning: Both at once., shell: [ls, pwd]}    # signed reasoning, and parallel calls
-          - calls: [{name: Read, arguments: {file_path: a.png}}]    # any tool; free text if a string
-      - turns:                          # with no condition: matches anything
-          - errors: [429, 429, 500]     # the answers to this turn's first three attempts
-            retry_after_s: 1
-            text: Done.
-          - {status: 400, text: The error's message}        # the answer to every attempt
-          - {text: Slow., delay_s: 2, chunk_delay_s: 0.1}
-          - {text: Cut short., drop: true}                  # the connection closes half-way
-          - {text: Uncounted., usage: null}
-
-A script with one scene and no condition can give `turns` at the top level. The turn is chosen from the
-request alone: it is the number of replies since the latest prompt. Past the last turn, or with no scene that
-matches, the model says "Done.". A request that offers no shell tool gets a turn's text only.
-"""
+"""The script of a scripted model. docs/scripted-models.md says what each key means."""
 
 import re
 from itertools import groupby

@@ -1,5 +1,6 @@
 """Adding a model or fixing a task plays only what is missing."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import write_task
@@ -54,3 +55,27 @@ def test_a_larger_sample_holds_a_smaller_one(names, size, seed):
         _sampled(tasks, Job.model_construct(sample=n, sample_seed=seed)) for n in (size, size + 1)
     )
     assert small.keys() <= large.keys() and len(small) == min(size, len(names))
+
+
+def test_it_says_why_runs_that_look_alike_are_not_reused(harness, tmp_path, caplog):
+    write_task(tmp_path / "task")
+    first = harness("run", "tasks=task", "agent=nop", "limits.timeout_s=50")
+    again = ["run", "tasks=task", "agent=nop", f"reuse={first.path}", "dry_run=true"]
+    harness(*again, "limits.timeout_s=50")
+    assert "reuse:" not in caplog.text
+    harness(*again)
+    assert "differ in limits.timeout_s" in caplog.text
+    write_task(tmp_path / "task", instruction="Corrected.")
+    harness(*again, "limits.timeout_s=50")
+    assert "task are on another version" in caplog.text
+
+
+def test_a_sweep_cannot_stand_in_for_its_own_regrade(harness, tmp_path):
+    write_task(tmp_path / "task")
+    original = harness("run", "tasks=task", "agent=nop")
+    write_task(tmp_path / "task", gates=[{"command": "true"}])
+    regraded = harness("regrade", original.path)
+    later = harness("run", "tasks=task", "agent=nop", "attempts=2", f"reuse={regraded.path}")
+    assert list(api.leaderboard(later.path).score) == [1]
+    with pytest.raises(api.BadInput, match="is a regrade of"):
+        api.leaderboard(original.path, later.path)

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 Row = dict[str, Any]
 
 
@@ -37,7 +35,7 @@ class Table:
 
 def plain(value: Any) -> Any:
     """A NumPy scalar as Python's own, and NaN as None."""
-    value = value.item() if isinstance(value, np.generic) else value
+    value = value.item() if hasattr(value, "item") else value  # Importing NumPy would slow `harness status`.
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 

@@ -87,10 +87,19 @@ def _source(path: Path, found: Sweeps) -> SweepFolder | None:
         )
         return None
     [source] = open_sweeps([path])
-    if shared := _shared_run([*found.folders, source]):
-        return shared[0]
-    found.folders.append(source)
-    return source
+    if not (shared := _shared_run([*found.folders, source])):
+        found.folders.append(source)
+        return source
+    if _planned_at(source) > _planned_at(stand_in := shared[0]):
+        raise BadInput(
+            f"{source.path}, which one of these sweeps reuses, is a regrade of {stand_in.path}, so they hold "
+            f"the same runs. Leave out {stand_in.path}."
+        )
+    return stand_in
+
+
+def _planned_at(sweep: SweepFolder) -> float:
+    return float(np.nanmax(numbers([read_table(sweep, "outcomes", ["planned_at"])], "planned_at"), initial=0))
 
 
 def _is_sweep(path: Path) -> bool:

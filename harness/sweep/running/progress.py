@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
+from harness.analysis.display.table import dollars
 from harness.records.events import Event, Finished, Judged, Worked
 from harness.sweep.running.tally import LiveRun, Tally
 from harness.text import visible
@@ -45,7 +46,9 @@ class Progress:
             and not all(check.passed for check in event.checks)
         ):
             failed = next(check.name for check in event.checks if not check.passed)
-            self._say(f"{run_id}: round {event.round}, {failed} failed, score {_score(event.gate_score)}")
+            self._say(
+                f"{run_id}: round {event.round}, {failed} failed, gate score {_score(event.gate_score)}"
+            )
         elif isinstance(event, Worked) and event.parked:
             self._say(f"{run_id}: parked, since {event.parked.splitlines()[0]}")
         elif isinstance(event, Finished):
@@ -58,7 +61,9 @@ class Progress:
                     f"{count} {run_id}: {event.status}: {lines[0]}", *(f"    {line}" for line in lines[1:])
                 )
             else:
-                spent = f"{event.stop_reason}, {run.used.tokens:,} tokens, {_cost(run)}"
+                grade_failed = (event.status, event.stop_reason) == ("failed", "gates_passed")
+                reason = f"{event.stop_reason}{' but not the grade' * grade_failed}"
+                spent = f"{reason}, {run.used.tokens:,} tokens, {_cost(run)}"
                 self._say(f"{count} {run_id}: {event.status}, score {_score(run.score)}, {spent}")
 
     def _say(self, *lines: str) -> None:
@@ -98,7 +103,7 @@ class Progress:
             f"{len(runs)} running",
             *(f"{n} {status}" for status, n in tally.ended.items()),
         ]
-        parts += [f"{tally.tokens:,} tokens", *[f"${tally.spent_usd:,.2f}"] * bool(tally.spent_usd)]
+        parts += [f"{tally.tokens:,} tokens", *[dollars(tally.spent_usd)] * bool(tally.spent_usd)]
         if new := done - self._ended_before:
             parts.append(
                 f"about {_clock((time.monotonic() - self._began) / new * (tally.planned - done))} left"
@@ -111,7 +116,7 @@ def _score(score: float | None) -> str:
 
 
 def _cost(run: LiveRun) -> str:
-    return f"${(run.used + run.in_round).cost_usd:,.2f}" if run.priced else "no price"
+    return dollars((run.used + run.in_round).cost_usd) if run.priced else "no price"
 
 
 def _time_left(run: LiveRun) -> str:
