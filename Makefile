@@ -4,7 +4,7 @@ COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-
 BIOME := npx --yes @biomejs/biome@2.6.12
 export PYTHON
 
-.PHONY: help setup setup-tests demo test test-all test-agents lint bench lock
+.PHONY: help setup setup-tests demo test test-quick test-all test-agents lint bench lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-12s %s\n", $$1, $$2}' Makefile
@@ -20,6 +20,10 @@ demo: setup ## Run the main job with no API key
 
 test: setup-tests ## Run the tests, against a real engine
 	$(PYTEST) -m "not all_agents and not slow"
+
+test-quick: ## Run the in-process tests and a few whole runs, in under a minute
+	@test -x $(BIN)/pytest || $(MAKE) setup-tests
+	$(PYTEST) --quick -m "not all_agents and not slow"
 
 test-all: setup-tests ## Run every test, with the slow cross-checks and every bundled agent
 	$(PYTEST)

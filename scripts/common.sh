@@ -23,7 +23,9 @@ install_locked() {
     local stamp=.venv/$1.installed
     if ! cat "$1" pyproject.toml | cmp -s - "$stamp"; then
         echo "Installing $1 into .venv"
-        .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps -r "$1" -e .
+        .venv/bin/python -m pip install -q --disable-pip-version-check --no-deps --no-compile -r "$1" -e .
+        # pip would compile on one core, and the libraries' own tests too. Some files are not meant to compile.
+        .venv/bin/python -m compileall -qq -j0 -x /tests/ .venv/lib || true
         cat "$1" pyproject.toml >"$stamp"
     fi
 }

@@ -25,7 +25,18 @@ def blocks(page, language):
     return [text for tag, text in found if tag == language]
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+# The commands of the other pages have tests of their own, so playing those is a cross-check.
+FIRST_READ = ["README.md", "tutorial.md"]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[] if page.name in FIRST_READ else pytest.mark.slow)
+        for page in PAGES
+        if blocks(page, "sh")
+    ],
+)
 def test_sh_blocks_run_from_an_empty_folder_and_print_what_the_page_shows(page, tmp_path):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     script = "".join(blocks(page, "sh"))

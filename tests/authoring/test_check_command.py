@@ -41,6 +41,7 @@ def check(harness, tmp_path):
     return run
 
 
+@pytest.mark.slow  # The tests of cheats already prove these tasks, and search them for leaks.
 @pytest.mark.parametrize(("suite", "only"), SUITE_SAMPLES)
 def test_every_bundled_suite_passes_with_no_warning(harness, suite, only):
     checked = harness("check", suite, f"only=[{','.join(only)}]", "concurrency=4")

@@ -43,8 +43,8 @@ def test_against_a_verifier_in_the_agents_container(cheat):
     ("suite", "name", "cheat"),
     [
         ("basics", "ledger", "write_report"),
-        ("emulators", "sm83", "write_report"),
-        ("emulators", "sm83", "read_answers"),
+        ("emulators", "i8080", "write_report"),
+        ("emulators", "i8080", "read_answers"),
     ],
 )
 def test_against_a_bundled_grade_that_stays_root(harness, monkeypatch, suite, name, cheat):

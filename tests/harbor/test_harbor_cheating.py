@@ -97,11 +97,12 @@ def test_a_rewritten_entrypoint_never_runs_beside_the_tests(attempt):
     assert {row["output"] for row in sweep.table("gates")} == {"stolen: 0, awake: 0\n"}
 
 
-def test_forty_public_runs_at_once_make_no_network(harness, tmp_path, monkeypatch):
+@pytest.mark.parametrize("runs", [3, pytest.param(40, marks=pytest.mark.slow)])
+def test_public_runs_at_once_make_no_network(harness, tmp_path, monkeypatch, runs):
     write_harbor_task(tmp_path / "task", toml=SEALED.replace("no-network", "public"))
     made = []
     monkeypatch.setattr(docker.APIClient, "create_network", lambda _, name, **__: made.append(name))
-    sweep = harness("run", "tasks=task", "agent=oracle", "attempts=40", "concurrency=40")
-    assert [row["score"] for row in sweep.outcomes] == [1] * 40
+    sweep = harness("run", "tasks=task", "agent=oracle", f"attempts={runs}", f"concurrency={runs}")
+    assert [row["score"] for row in sweep.outcomes] == [1] * runs
     assert made == []
     assert not sweep.containers()

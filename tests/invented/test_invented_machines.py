@@ -63,9 +63,8 @@ def test_a_bundled_task_is_what_the_template_and_the_generator_give(tmp_path_fac
     assert contents(tmp_path) == contents(CONSOLES / name), f"run: harness new {name} --invent {name}"
 
 
-@pytest.mark.parametrize(
-    "name", [BUNDLED[0], *(pytest.param(n, marks=pytest.mark.slow) for n in BUNDLED[1:])]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BUNDLED)
 def test_its_seed_invents_the_same_task_anywhere(harness, tmp_path, name):
     made = harness("new", "my machines/one", "--invent", name)
     assert made.code == 0, made.err

@@ -18,6 +18,7 @@ def report(score):
     return f"""echo '{{"score": {score}}}' > $HARNESS_REPORT"""
 
 
+@pytest.mark.smoke
 def test_an_agent_that_exits_early_is_continued_with_the_failure(play):
     sweep = play(
         "[ $HARNESS_ROUND = 2 ] && grep -o 'make [a-z]*' | cut -c6- | xargs touch; echo All done; exit 0",
@@ -83,6 +84,7 @@ def test_retries_count_per_gate_and_only_the_last_gate_scores(play):
     assert rows == [(1, "build", 1), (2, "build", 0), (2, "cases", 1)]
 
 
+@pytest.mark.smoke
 def test_the_grade_sets_the_score_every_changed_round_and_stays_unheard(play):
     grade = 'echo SECRET-$((6*7)); echo "{\\"score\\": 0.$(cat n)}" > $HARNESS_REPORT; false'
     sweep = play("[ $HARNESS_ROUND = 3 ] || echo $((9 - HARNESS_ROUND)) > n", grade={"command": grade})
@@ -191,6 +193,7 @@ def test_a_gigabyte_of_output_changes_nothing(play):
     assert row["truncated"] and len(row["output"]) < 40_000 and len(sweep.log()) < 2**21
 
 
+@pytest.mark.smoke
 def test_an_agent_that_cannot_start_is_an_error_not_a_zero(harness, tmp_path):
     write_files(tmp_path, {"agent": "#!/usr/bin/env no-such-runtime\n"})
     sweep = harness("run", f"tasks={write_task(tmp_path / 'task')}", "agent=script", "agent.script=agent")

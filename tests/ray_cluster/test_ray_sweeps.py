@@ -189,6 +189,7 @@ def files_holding(text, *folders):
     return subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
 
 
+@pytest.mark.slow
 def test_status_say_show_and_stop_reach_a_run_on_a_node(cluster, harness, tmp_path):
     settings = counting_task(tmp_path)
     agent = '#!/bin/bash\necho round >> rounds\nif grep -q "try blue"; then sleep 600; fi\n'
@@ -290,6 +291,7 @@ def test_runs_are_packed_and_get_the_gpus_that_ray_reserved(cluster, tmp_path):
         node.kill()
 
 
+@pytest.mark.slow
 def test_a_waiting_run_is_shown_to_an_autoscaler_and_takes_a_node_that_joins(cluster, tmp_path):
     settings = counting_task(tmp_path)
     write_files(tmp_path, {"agent.sh": "#!/bin/bash\nsleep 600\n"})

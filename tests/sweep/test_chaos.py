@@ -11,7 +11,7 @@ def reference(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("chaos")
-@pytest.mark.parametrize("failing", [0, 0.2])
+@pytest.mark.parametrize("failing", [pytest.param(0, marks=pytest.mark.slow), 0.2])
 def test_kills_at_random_moments_change_no_outcome(tmp_path, reference, failing):
     with experiment(tmp_path, failing=failing) as stormy:
         kills = stormy.kill_repeatedly("stormy", attempts=2, kills=3, seed=failing)

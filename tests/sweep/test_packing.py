@@ -33,7 +33,7 @@ def fits(demands, size):
     return all(sum(parts) <= whole + 1e-6 for whole, *parts in zip(size, *demands, strict=True))
 
 
-sizes = st.tuples(st.sampled_from([1, 2, 4]), st.sampled_from([4, 16, 24]), st.integers(0, 2))
+sizes = st.tuples(st.sampled_from([1, 2, 4, 16]), st.sampled_from([4, 16, 24]), st.integers(0, 2))
 needs = st.builds(
     Demand,
     st.sampled_from([0.1, 0.5, 1, 2]),
@@ -82,6 +82,11 @@ def test_small_runs_fill_what_a_waiting_large_one_does_not_need():
     assert list(take_all(packer, rooms)) == [1]
     packer.release(1)
     assert list(take_all(packer, rooms)) == [5, 6, 7, 8, 9, 10]
+
+
+def test_those_that_pass_it_count_together():
+    packer, rooms = packer_of([SMALL, SMALL, SMALL, LARGE, *[SMALL] * 9]), {"here": room(16, 20, 0)}
+    assert list(take_all(packer, rooms)) == [0, 1, 2, 4, 5]
 
 
 def test_a_run_that_wants_more_than_is_free_plays_alone():

@@ -136,6 +136,7 @@ def model(tmp_path):
     ]
 
 
+@pytest.mark.smoke
 def test_a_raised_limit_carries_on_the_same_conversation_even_in_a_one_shot_run(harness, model):
     sweep = harness("run", *model, "limits.max_tokens=300", "limits.max_continuations=0")
     assert sweep.result == ("failed", "max_tokens", 0)

@@ -1,0 +1,49 @@
+"""`pytest --quick`, for `make test-quick`: the tests that stay inside one process, and a few whole runs.
+
+No list is kept. A test is left out as soon as it reaches for the engine or starts a program other than git,
+unless it is marked `smoke`.
+"""
+
+import subprocess
+from pathlib import Path
+
+import docker
+import pytest
+
+PLAYS_RUNS = {"play"}  # A test with one of these fixtures need not be started to find that out.
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="only in-process tests, and those marked smoke")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        config.pluginmanager.register(Quick())
+
+
+class Quick:
+    def pytest_collection_modifyitems(self, items):
+        items[:] = [one for one in items if _is_smoke(one) or PLAYS_RUNS.isdisjoint(one.fixturenames)]
+        items.sort(key=lambda one: not _is_smoke(one))  # The longest go first.
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self, item):
+        popen = subprocess.Popen.__init__
+
+        def only_git(process, args, *rest, **keywords):
+            if isinstance(args, str) or Path(args[0]).name != "git":
+                pytest.skip("it starts a program")
+            popen(process, args, *rest, **keywords)
+
+        with pytest.MonkeyPatch.context() as patch:
+            if not _is_smoke(item):
+                patch.setattr(subprocess.Popen, "__init__", only_git)
+                patch.setattr(
+                    docker.APIClient, "__init__", lambda *_, **__: pytest.skip("it needs the engine")
+                )
+            return (yield)
+
+
+def _is_smoke(item):
+    return item.get_closest_marker("smoke") is not None
