@@ -19,7 +19,7 @@ from harness.wire.conversation import Tokens
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
-_LARGEST_CONTEXT_WINDOW = 2_000_000
+LARGEST_CONTEXT_WINDOW = 2_000_000
 _LISTED_AS = {"gemini": "google", "vertex": "google", "bedrock": "aws"}
 
 
@@ -78,7 +78,7 @@ def most_cost(model: Model, limits: Limits) -> float | None:
     """
     if (tariff := tariff_of(model)) is None:
         return None
-    window = context_window(model) or _LARGEST_CONTEXT_WINDOW
+    window = context_window(model) or LARGEST_CONTEXT_WINDOW
     output = min(model.max_output_tokens or window, window)
 
     def at_most(kind: Tokens) -> float:

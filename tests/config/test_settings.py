@@ -179,6 +179,25 @@ def test_a_dry_run_gives_the_most_that_it_can_cost_without_a_key(harness, tmp_pa
     assert [path.name for path in tmp_path.iterdir()] == ["task"]
 
 
+def test_a_dry_run_says_why_a_run_can_cost_more_than_its_limit_and_what_narrows_that(harness, tmp_path):
+    plan = [
+        f"tasks={write_task(tmp_path / 'task')}",
+        "model=openai/x",
+        "price={input:3,output:15}",
+        "dry_run=true",
+    ]
+
+    def printed(*settings):
+        return " ".join(harness("run", *plan, *settings).out.split())
+
+    loose = printed("limits.max_cost_usd=1")
+    assert "at most $31.00" in loose and "limit of $1.00" in loose and "that call costs $30.00" in loose
+    assert "2,000,000 tokens (a guess" in loose and "set context_window= and max_output_tokens=." in loose
+    close = printed("limits.max_cost_usd=1", "context_window=200000", "max_output_tokens=10000")
+    assert "at most $1.72" in close and "that call costs $0.72" in close and "closer" not in close
+    assert "cached input" in printed("limits.max_tokens=1000")
+
+
 def test_an_entry_is_the_same_across_sweeps_exactly_when_its_settings_are(play):
     def entry(*arguments, script="touch done"):
         outcome = play(script, *arguments).outcome
