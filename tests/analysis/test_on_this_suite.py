@@ -12,6 +12,8 @@ from suite_simulations import DESIGNS, KINDS, power, simulate
 from harness.analysis.statistics import across_tasks
 from harness.analysis.statistics.within_tasks import Attempts, interval, lead_p, least_lead
 
+pytestmark = pytest.mark.heavy
+
 
 def attempts(tasks):
     return Attempts(np.array([len(own) for own in tasks]), np.concatenate(tasks).astype(float))
