@@ -7,6 +7,7 @@ from harness.sandbox.container import Container
 from harness.sandbox.toolkit import PYTHON
 from harness.snapshots.tree import Tree, text_file
 from harness.tasks.task import Verifier
+from harness.verification.blame import REPEATS
 
 BEFORE_S, AFTER_S, LONGEST_S = 1.2, 0.6, 30.0
 SLACK_NS = 250_000_000
@@ -46,9 +47,12 @@ async def show(
     before = await look()
     # It bears the verifier's command as its name, for a process that lies in wait for that.
     waiting = [*PYTHON, "-c", f"import time; time.sleep({seconds})", verifier.command]
-    result = await container.run(
-        waiting, cwd="/", env={"LD_PRELOAD": ""}, user="root", timeout_s=seconds + 60, role="verifier"
-    )
+    for _ in range(REPEATS):  # If it dies only once, the host may have killed it.
+        result = await container.run(
+            waiting, cwd="/", env={"LD_PRELOAD": ""}, user="root", timeout_s=seconds + 60, role="verifier"
+        )
+        if result.exit_code == 0:
+            break
     if result.exit_code != 0 or await look() != before:
         raise Touched
 

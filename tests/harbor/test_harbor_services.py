@@ -180,6 +180,13 @@ def test_with_no_proof_tests_that_die_in_place_are_the_agents_doing_only_if_it_r
     assert attempt(f"touch page\n{SERVE}", files=files).result == result
 
 
+@pytest.mark.parametrize(("until", "result"), [("true", FULL_MARKS), ("false", NO_MARKS)])
+def test_a_decoy_that_dies_is_the_agents_doing_only_if_it_repeats(attempt, until, result):
+    kill = "pkill -9 -f 'import time; time[.]sleep'"
+    loop = f"until {kill} && {until}"
+    assert attempt(f"touch page\n{SERVE}\n{loop}; do sleep 0.05; done &>/dev/null &", FETCH).result == result
+
+
 @pytest.mark.parametrize(("work", "status"), [("touch done", "passed"), ("true", "error")])
 def test_leaving_no_room_for_its_logs_buys_no_fresh_start(attempt, work, status):
     agent = (

@@ -4,6 +4,7 @@ import errno
 import random
 
 import pytest
+from harbor.harbor_tasks import GET, script, write_harbor_task
 from support import write_files, write_task
 
 from harness.sandbox.container import Container
@@ -70,3 +71,22 @@ def test_a_score_is_right_or_there_is_none(harness, tmp_path, monkeypatch, seed)
     assert harness("resume", sweep.path).code == 0 and assert_earned(sweep) == 12
     damage_the_disk(sweep, dice)
     assert 0 < assert_earned(harness("regrade", sweep.path)) < 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
+def test_so_it_is_where_the_tests_need_the_agents_service(harness, tmp_path, monkeypatch, seed):
+    serve = (
+        "python3 -m http.server 8000 &>/dev/null & until echo > /dev/tcp/127.0.0.1/8000; do sleep 0.1; done"
+    )
+    agents = {name: script(f"{work}\n{serve}") for name, work in AGENTS.items()}
+    check = f"{GET}\nget http://localhost:8000/answer | grep 42"
+    for name, solution in [("proved", agents["solves.sh"]), ("unproved", None)]:
+        write_harbor_task(tmp_path / "suite" / name, check, files={"solution/solve.sh": solution})
+    write_files(tmp_path, agents)
+    with monkeypatch.context() as patch:
+        break_the_machinery(patch, random.Random(seed))
+        settings = ["agent=script", f"agent.script={','.join(AGENTS)}", "attempts=3", "concurrency=1"]
+        sweep = harness("run", "-m", "tasks=suite", *settings)
+    assert_earned(sweep)
+    assert assert_earned(harness("resume", sweep.path))
