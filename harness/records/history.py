@@ -174,11 +174,19 @@ class History:
             self.used, agent_s=sum(round.used.agent_s for round in self.rounds if round.step == step)
         )
 
+    def was_carried_on(self, round: Round) -> bool:
+        """Then it and the next are two parts of one round, which counts once, when it ends."""
+        following = self.rounds[round.number : round.number + 1]
+        return round.was_cut and any(one.step == round.step for one in following)
+
     @property
     def counted_rounds(self) -> list[Round]:
-        """A round that was cut short and then carried on counts once, when it ends."""
-        whole = [round for round in self.step_rounds[:-1] if not round.was_cut]
-        return whole + self.rounds[-1:]
+        """Of the latest step."""
+        return [round for round in self.step_rounds if not self.was_carried_on(round)]
+
+    @property
+    def rounds_with_a_verdict(self) -> list[Round]:
+        return [round for round in self.rounds if round.judged and not self.was_carried_on(round)]
 
     @property
     def used(self) -> Used:

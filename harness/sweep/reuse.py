@@ -64,4 +64,5 @@ def _near_misses(unmatched: list[Cell], rows: list[dict[str, Any]]) -> Iterator[
             if all(own.get(key) == other.get(key) for key in ("agent", "model"))
         ]
         if differences:
-            yield f"the runs most like those of '{entry}' differ in {listed(min(differences, key=len))}"
+            fewest = min(differences, key=len)
+            yield f"the runs most like those of '{entry}' differ in {listed(fewest)}"

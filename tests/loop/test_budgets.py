@@ -4,6 +4,8 @@ import pytest
 import yaml
 from support import write_files, write_task
 
+import harness as api
+
 
 @pytest.fixture
 def run(harness, tmp_path):
@@ -66,3 +68,15 @@ def test_a_probe_keeps_its_own_score_when_the_files_change_after_it(run):
         "limits.max_continuations=0",
     )
     assert [(row["probe"], row["run_score"]) for row in sweep.table("gates")] == [(True, 1), (False, 0)]
+
+
+def test_a_round_that_a_raised_limit_lets_finish_counts_once(run, harness):
+    gates = [{"command": """echo "{\\"score\\": 0.$(cat marks | wc -l)}" > $HARNESS_REPORT; false"""}]
+    turns = [{"shell": "grep -c . marks | grep -q 2 || echo mark >> marks"}] * 2
+    fresh = run(turns, "limits.max_continuations=0", "limits.max_turns=9", "probes=0", gates=gates)
+    extended = run(turns, "limits.max_continuations=0", "limits.max_turns=1", "probes=0", gates=gates)
+    assert extended.outcome["first_round_score"] == 0.1
+    harness("resume", extended.path, "limits.max_turns=9")
+    for sweep in fresh, extended:
+        assert (sweep.outcome["rounds"], sweep.outcome["first_round_score"]) == (1, 0.2)
+        assert list(api.leaderboard(sweep.path, at={"rounds": 1}).score) == [0.2]

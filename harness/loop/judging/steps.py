@@ -21,7 +21,7 @@ def leads_on(task: Task, number: int, check: Check) -> bool:
 def totals(task: Task, history: History, check: Check) -> tuple[float | None, StepTotals]:
     """The run's score and the rest, once `check` is the last round's verdict."""
     number = history.rounds[-1].step
-    judged = [(round.step, round.checks[-1]) for round in history.rounds if round.judged] + [(number, check)]
+    judged = [(round.step, round.checks[-1]) for round in history.rounds_with_a_verdict] + [(number, check)]
     lasts, firsts = list(dict(judged).values()), list(dict(reversed(judged)).values())[::-1]
     # Steps still to come count as 0, or a run would score more at a smaller budget than at the end.
     unplayed = (

@@ -36,7 +36,7 @@ def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, 
         for scoring in filter(None, scorings):
             for row in _gate_rows(scoring, priced):
                 yield "gates", row | {"run_id": run_id, "used_rounds": used_rounds}
-        used_rounds += round.judged is not None
+        used_rounds += not history.was_carried_on(round)
     calls = [(call, False) for round in history.rounds for call in round.calls]
     calls += [(call, True) for call in history.interrupted_calls]
     for call, interrupted in sorted(calls, key=lambda pair: pair[0].at):
@@ -72,6 +72,7 @@ def _outcome(history: History, priced: bool) -> Row:
     finished, used = history.finished, history.used
     calls = [call for round in history.rounds for call in round.calls]
     worked = [round.worked for round in history.rounds if round.worked]
+    counted = [round.worked for round in history.rounds if round.worked and not history.was_carried_on(round)]
     judged = [round.judged for round in history.rounds if round.judged]
     incidents = dict.fromkeys(incident for work in worked for incident in work.incidents + work.refused_calls)
     incidents |= dict.fromkeys(incident for judgement in judged for incident in judgement.incidents)
@@ -82,7 +83,7 @@ def _outcome(history: History, priced: bool) -> Row:
         "stop_reason": finished and finished.stop_reason,
         "error": finished and finished.error,
         "finished_at": finished and _milliseconds(finished.at),
-        "rounds": sum(not work.parked for work in worked),
+        "rounds": sum(not work.parked for work in counted),
         "parked": sum(bool(work.parked) for work in worked),
         "turns": used.turns,
         **{count: total(calls, count) for count in (*TOKEN_COUNTS, "cost_usd")},
@@ -106,7 +107,8 @@ def _outcome(history: History, priced: bool) -> Row:
         )
         row["started_at"] = _milliseconds(first.at - first.setup_s)
     if history.graded:
-        row |= _scores(judged[0], judged[-1])
+        verdicts = [round.judged for round in history.rounds_with_a_verdict if round.judged]
+        row |= _scores(verdicts[0], verdicts[-1])
     return row
 
 
