@@ -3,6 +3,7 @@ PYTEST := $(BIN)/pytest -q -n 3 --dist loadgroup
 COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 BIOME := npx --yes @biomejs/biome@2.6.12
 export PYTHON
+unexport MAKEFLAGS # Some tests run make.
 
 .PHONY: help setup setup-tests demo test test-quick test-all test-agents lint bench lock
 

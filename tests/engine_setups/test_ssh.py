@@ -60,7 +60,7 @@ def running_sshd(folder, monkeypatch, *settings):
         *("AuthenticationMethods publickey", "StrictModes no", "PidFile none", "MaxSessions 1"),
     ]
     client = f"""
-        Host server
+        Host server Big
             Port {port}
         Host *
             HostName 127.0.0.1
@@ -183,11 +183,20 @@ def test_sigterm_ends_the_wait_for_a_server_that_says_nothing(sshd, tmp_path):
 
 
 def test_a_context_names_the_server_too(sshd, tmp_path):
-    context = {"Name": "big", "Metadata": {}, "Endpoints": {"docker": {"Host": "ssh://server"}}}
+    context = {"Name": "big", "Metadata": {}, "Endpoints": {"docker": {"Host": "ssh://Big"}}}
     meta = f"contexts/meta/{hashlib.sha256(b'big').hexdigest()}/meta.json"
     write_files(tmp_path, {meta: json.dumps(context), "config.json": '{"currentContext": "big"}'})
     assert finish(start("clean", host="", DOCKER_CONFIG=str(tmp_path)))[0] == 0
     assert sshd.logins == 1
+    plan = [
+        "run",
+        f"tasks={write_task(tmp_path / 'task', resources={'gpus': 99})}",
+        "agent=nop",
+        "dry_run=true",
+    ]
+    assert (
+        finish(start(*plan, host="", DOCKER_CONFIG=str(tmp_path)))[0] == 0
+    )  # This machine's GPUs do not count.
 
 
 @pytest.mark.parametrize(

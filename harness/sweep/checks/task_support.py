@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from harness.config.settings import SweepSettings
 from harness.errors import BadInput, refuse
+from harness.sandbox.docker.connection.client import is_at_a_local_socket
 from harness.sweep.plan import Plan
 from harness.tasks import host_variables
 from harness.tasks.task import Task
@@ -45,9 +46,8 @@ def _why_unsupported(task: Task, settings: SweepSettings) -> str | None:
     if task.unsupported:
         return f"needs {' and '.join(task.unsupported)}, which the harness does not support"
     wanted = max(resources.gpus for resources in task.all_resources)
-    # Another machine's engine refuses for itself, when the first container starts.
-    is_here = settings.executor.name == "local" and os.environ.get("DOCKER_HOST", "unix:").startswith("unix:")
-    if wanted and is_here and wanted > host_gpus():
+    # Another machine's GPUs are counted when the sweep reaches it.
+    if wanted and settings.executor.name == "local" and is_at_a_local_socket() and wanted > host_gpus():
         return f"needs {wanted} GPU{'s' * (wanted > 1)}, and this machine has {host_gpus()}"
     return None
 

@@ -1,6 +1,7 @@
 """The Docker library's client, for the engine that `DOCKER_HOST` or the current context names."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import docker
@@ -17,6 +18,19 @@ from harness.sandbox.docker.connection.ssh import Tunnel
 NO_ANSWER = (docker.errors.DockerException, OSError)  # The latter covers those of `requests`.
 
 
+def _chosen() -> dict[str, Any]:
+    """The client's arguments."""
+    chosen = {**docker.utils.kwargs_from_env()}
+    return chosen if "base_url" in chosen else {**ContextAPI.kwargs_from_context(), **chosen}
+
+
+def is_at_a_local_socket() -> bool:
+    """Told without connecting. What is wrong with the settings is said when a Client is made."""
+    with suppress(*NO_ANSWER, ValueError):
+        return str(_chosen().get("base_url", "unix:")).removeprefix("http+").startswith("unix:")
+    return False
+
+
 class Client(docker.APIClient):
     """Making one does not block. `greet` does, and comes before any other call."""
 
@@ -26,9 +40,7 @@ class Client(docker.APIClient):
         self._tunnel: Tunnel | None = None
         self._place = os.environ.get("DOCKER_HOST")
         try:
-            chosen: dict[str, Any] = {**docker.utils.kwargs_from_env()}
-            if "base_url" not in chosen:
-                chosen = {**ContextAPI.kwargs_from_context(), **chosen}
+            chosen = _chosen()
             self._place = chosen.get("base_url")
             if self._place and self._place.startswith("ssh://"):
                 self._tunnel = Tunnel(self._place)

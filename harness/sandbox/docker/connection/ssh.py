@@ -50,7 +50,8 @@ class Tunnel:
         if not shutil.which("ssh"):
             raise BadInput(f"the engine at {address} needs the `ssh` command. Install OpenSSH's client.")
         user = ["-l", unquote(url.username)] if url.username else []
-        self._destination = [*user, *port, "--", url.hostname]
+        typed = url.netloc.rpartition("@")[2].removeprefix("[")  # `hostname` has lost its capitals.
+        self._destination = [*user, *port, "--", typed[: len(url.hostname)]]
         self._named_socket = unquote(url.path).rstrip("/")
         self._folder = Path(tempfile.mkdtemp(prefix="ssh-"))  # Only this user may enter it.
         self.socket, self._control, self._log = (self._folder / name for name in ("engine", "control", "log"))
