@@ -59,14 +59,16 @@ def fastest(work):
 
 def measure(folder):
     found = [task for _, task in load_tasks([folder], keep_broken=True)]
-    print(*dict.fromkeys(task.mistake for task in found if task.mistake), sep="\n")
+    for mistake in dict.fromkeys(task.mistake for task in found if task.mistake):
+        print(mistake)
     tasks = [task for task in found if not task.mistake]
+    refused = dict(Counter(need for task in tasks for need in task.unsupported))
+    print(f"{len(found):,} tasks, {len(found) - len(tasks)} malformed, unsupported: {refused}")
+    if not tasks:
+        return
     wall_s, processor_s = fastest(lambda: load_tasks([folder], keep_broken=True))
     _, parsing_s = fastest(
         lambda: [tomllib.loads(Path(task.origin).read_text("utf-8-sig")) for task in tasks]
-    )
-    print(
-        f"{len(tasks):,} tasks, unsupported: {dict(Counter(n for task in tasks for n in task.unsupported))}"
     )
     print(f"{len(tasks) / wall_s:,.0f} a second ({len(tasks) / processor_s:,.0f} a processor second)")
     print(f"{processor_s / parsing_s:.1f} times the cost of parsing task.toml alone")
