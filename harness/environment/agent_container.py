@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness import clock
-from harness.agents.protocol import Agent
+from harness.agents.protocol import AGENT_FOLDER, Agent
 from harness.environment.checkpoints import Checkpoints
 from harness.environment.sidecars import Sidecars
-from harness.environment.snapshot import Snapshot, load_snapshot
-from harness.environment.startup import start_up, until_healthy
+from harness.environment.snapshot import Snapshot, load_snapshot, mounted
+from harness.environment.startup import has_work, start_up, until_healthy
 from harness.environment.task_environment import Environment, open_up
 from harness.errors import InfrastructureError
 from harness.records.events import Worked
@@ -22,7 +22,7 @@ from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container
 from harness.sandbox.docker.engine import EngineRefused
 from harness.snapshots.host_files import read_folder
-from harness.snapshots.tree import dated, text_file
+from harness.snapshots.tree import FOLDER, dated, text_file
 from harness.tasks.task import AGENT_LOGS, Step, Task
 
 ANSWER_S = 15  # for a supervisor to act on a signal request, after which the engine stops the container
@@ -57,8 +57,22 @@ class AgentContainer:
         return await start_up(self.container, self._task.startup)
 
     async def require_start_up(self) -> None:
-        if problem := await self.start_up():
-            raise InfrastructureError(problem)
+        """The first. A later one runs what the agent may have changed, so it has the agent's network."""
+        async with self._network_for_setting_up(has_work(self._environment.image, self._task.startup)):
+            if problem := await self.start_up():
+                raise InfrastructureError(problem)
+
+    @asynccontextmanager
+    async def _network_for_setting_up(self, is_needed: bool) -> AsyncIterator[None]:
+        container, startup = self.container, self._task.startup
+        if not (is_needed and startup and startup.network):
+            yield
+            return
+        await container.set_network(startup.network)
+        try:
+            yield
+        finally:
+            await container.set_network(container.blueprint.network)
 
     async def leave_logs(self, logs: dict[str, bytes]) -> None:
         files = {name: text_file(data, mtime_ns=time.time_ns()) for name, data in logs.items()}
@@ -77,18 +91,26 @@ class AgentContainer:
                     {path: one for path, one in files.items() if path},
                     owner=container.owner,
                 )
-            if step.setup and (result := await container.run(step.setup, timeout_s=SET_UP_S)).exit_code != 0:
-                return f"the set-up of the step '{step.name}' failed:\n{result.output[-3000:]}"
+            if step.setup:
+                async with self._network_for_setting_up(True):
+                    result = await container.run(step.setup, timeout_s=SET_UP_S)
+                if result.exit_code != 0:
+                    return f"the set-up of the step '{step.name}' failed:\n{result.output[-3000:]}"
             return await until_healthy(container, step.health) if step.health else None
         except BrokenFromInside as failure:
             return f"the step '{step.name}' could not be set up: {failure}"
 
-    async def take_back(self) -> None:
-        """From the verifiers, for the next step, which needs the services of this one."""
+    async def pass_on(self, step: Task, agent: Agent) -> None:
+        """To the next step, which needs the services of this one. If that fails, it is spent."""
+        container, was_lent, self.is_spent = self.container, self.is_spent, True
         with suppress(BrokenFromInside):
-            await self.container.set_network(self.container.blueprint.network)
-            await open_up(self.container, self._task.reserved, emptied=True)
-            self.is_spent = False
+            await self._unpause()
+            await container.hand_over(step.user or "", step.network)
+            await open_up(container, self._task.reserved * was_lent, emptied=True)
+            if step.user != self._task.user:
+                await container.put(AGENT_FOLDER, {"": FOLDER._replace(content=[])}, skip=mounted(container))
+                await agent.move_in(container)
+            self._task, self.is_spent = step, False
 
     async def thaw(self) -> None:
         await self._unpause()
@@ -191,18 +213,26 @@ class AgentContainer:
 
 @asynccontextmanager
 async def open_agent_container(
-    sidecars: Sidecars, task: Task, agent: Agent, folder: RunFolder, last: Worked | None, *, may_be_lent: bool
+    sidecars: Sidecars,
+    task: Task,
+    agent: Agent,
+    folder: RunFolder,
+    last: Worked | None,
+    *,
+    may_go_public: bool,
 ) -> AsyncIterator[AgentContainer]:
     """As the `last` saved round left it."""
     environment = sidecars.environment
     volumes = await agent.volumes(environment.engine)
     await sidecars.open()
+    if not last and task.startup and has_work(environment.image, task.startup):
+        may_go_public |= task.startup.network == "public"
     async with environment.container(
         volumes=volumes,
         user=task.user or "",
         network=task.network,
         networks=sidecars.mains_names,
-        may_go_public=may_be_lent and task.verifiers_go_online,
+        may_go_public=may_go_public,
     ) as container:
         own = AgentContainer(environment, container, task)
         await own.checkpoints.begin(folder.sweep, environment)

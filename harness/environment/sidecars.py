@@ -14,14 +14,16 @@ from harness.environment.task_environment import Environment, read_mount
 from harness.errors import InfrastructureError
 from harness.sandbox.blame import BrokenFromInside
 from harness.sandbox.container import Container, Result, started
+from harness.sandbox.docker.engine import Engine
 from harness.sandbox.docker.networks import private_network, shared_volume
 from harness.schema import digest
-from harness.tasks.task import MAIN, Condition, Task
+from harness.tasks.task import MAIN, Condition, Mount, Task
 
 # Without a health check, a service is ready once it listens, or has had nothing to do for a while.
 IDLE_S, IDLE_WITH_PORTS_S, PATIENCE_S = 1, 15, 120
 COMPLETION_S = 600  # for a service that others wait to end
 MAX_RESTART_PAUSE_S = 5
+ONLY_FILE = "file"  # in the volume of a single file that is shared
 
 
 class Sidecars:
@@ -61,10 +63,7 @@ class Sidecars:
             return environment
         networks = service.networks if self._task.sidecars else {}
         shared = [
-            f"{self._named(mount.volume)}:{mount.target}:{'ro' if mount.read_only else 'rw'}"
-            + ",nocopy" * bool(mount.source)
-            for mount in service.mounts
-            if mount.volume
+            self._bind(mount.volume, mount, environment.engine) for mount in service.mounts if mount.volume
         ]
         neighbours = [
             one.networks.get(network, []) for one in self._services.values() for network in networks
@@ -76,6 +75,12 @@ class Sidecars:
             shared_volumes=shared,
         )
         return replace(environment, blueprint=blueprint)
+
+    def _bind(self, volume: str, mount: Mount, engine: Engine) -> str:
+        place = f"{mount.target}:{'ro' if mount.read_only else 'rw'}"
+        if mount.source and mount.source.is_file():  # No container has its folder, so none can replace it.
+            return f"{engine.info['DockerRootDir']}/volumes/{self._named(volume)}/_data/{ONLY_FILE}:{place}"
+        return f"{self._named(volume)}:{place}" + ",nocopy" * bool(mount.source)
 
     async def open(self) -> None:
         """Makes the networks and volumes, unless they are there."""
@@ -92,7 +97,9 @@ class Sidecars:
                 own, bind = self._environments[name].blueprint, f"{self._named(volume)}:/incoming:nocopy"
                 blueprint = replace(own, network="none", networks={}, shared_volumes=[bind])
                 async with started(engine, blueprint) as filler:
-                    await filler.put("/incoming", await read_mount(engine, mount.source), owner=filler.owner)
+                    tree = await read_mount(engine, mount.source)
+                    tree = tree if tree[""].kind == "dir" else {ONLY_FILE: tree[""]}
+                    await filler.put("/incoming", tree, owner=filler.owner)
 
     async def start(self, start_main: Callable[[], Awaitable[None]] = lambda: asyncio.sleep(0)) -> None:
         """Each in its turn, with the agent's container among them. Returns when all are ready."""

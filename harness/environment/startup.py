@@ -24,6 +24,10 @@ def _is_idle(command: list[str]) -> bool:
     return bool(re.fullmatch(r"(\S*sh -c )?(sleep infinity|tail -f /dev/null)", " ".join(command)))
 
 
+def has_work(image: Image, startup: Startup | None) -> bool:
+    return bool(startup and (first_command(image, startup) or image.health or startup.health))
+
+
 async def start_up(container: Container, startup: Startup | None) -> str | None:
     """Returns what went wrong, if anything did."""
     if startup is None:

@@ -54,6 +54,9 @@ class Environment:
     own_systems: dict[str, "Environment"] = field(default_factory=dict)  # by their verifier's name
     sidecars: dict[str, "Environment"] = field(default_factory=dict)
     mounted_files: list[tuple[Mount, Tree]] = field(default_factory=list)  # which no other container shares
+    own_volumes: list[str] = field(
+        default_factory=list
+    )  # paths that keep the image's files under such a mount
     read_untouched_seed: SeedReader | None = None  # unless `setup` or a mount may have changed those files
 
     @asynccontextmanager
@@ -66,7 +69,7 @@ class Environment:
                 )
                 await open_up(container, self.open_folders)
                 for mount, tree in self.mounted_files:
-                    await _put_mount(container, mount, tree)
+                    await _put_mount(container, mount, tree, self.own_volumes)
             yield container
 
     @property
@@ -110,7 +113,7 @@ def _as_it_is(source: Path) -> Tree:
     return as_on_disk(source, {"": read_file(source, mend_scripts=False)})
 
 
-async def _put_mount(container: Container, mount: Mount, tree: Tree) -> None:
+async def _put_mount(container: Container, mount: Mount, tree: Tree, own_volumes: list[str]) -> None:
     owner, target = (0, 0) if mount.read_only else container.owner, mount.target
     if target.startswith(tuple(f"{volume}/" for volume in mounted(container))):
         # The others that share the volume must not get these files, so it holds only a link to them.
@@ -118,9 +121,13 @@ async def _put_mount(container: Container, mount: Mount, tree: Tree) -> None:
         await _put_at(
             container, mount.target, FileInfo("link", 0o777, 0, 0, time.time_ns(), 0, target), owner
         )
-    if tree[""].kind == "dir":  # A mount hides what the image has there.
-        await container.put(target, {"": tree[""]._replace(content=[])})
-        await container.put(target, tree, owner=owner)
+    if tree[""].kind == "dir":  # A mount hides what the image has there, but not the mounts inside it.
+        others = [*mounted(container), *container.blueprint.wiring.tmpfs, *own_volumes]
+        inside = [path for path in others if path.startswith(f"{target}/")]
+        hidden = tuple(f"{posixpath.relpath(path, target)}/" for path in inside)
+        await container.put(target, {"": tree[""]._replace(content=[])}, skip=inside)
+        shown = {path: entry for path, entry in tree.items() if not f"{path}/".startswith(hidden)}
+        await container.put(target, shown, owner=owner)
     else:
         await _put_at(container, target, tree[""], owner)
 
@@ -192,6 +199,7 @@ async def ensure_environment(
         own_systems,
         sidecars,
         mounted_files,
+        [one.target for one in own_mounts if not one.source],
         None if task.setup or service.mounts or service.wiring.tmpfs or image.has_volumes else read_seed,
     )
     if is_baked:

@@ -119,7 +119,8 @@ async def _restored(
 ) -> AsyncIterator[Container]:
     worked = saved.worked if saved else None
     folder = saved.folder if saved and worked else SweepFolder(scratch).run("shell")
-    async with open_agent_container(sidecars, task, Agent(), folder, worked, may_be_lent=True) as own:
+    online = task.verifiers_go_online
+    async with open_agent_container(sidecars, task, Agent(), folder, worked, may_go_public=online) as own:
         if saved and worked and saved.plan.regraded_from:
             await own.container.put(own.container.workdir, saved.workspace())
         await own.thaw()  # The image's own services start.

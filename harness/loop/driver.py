@@ -142,12 +142,10 @@ class Driver:
             await self._park(effort.parked_by)
 
     async def _container_for_next_round(self) -> AgentContainer:
-        before, self._step = self._step_task, judge.next_step(self._task, self._history)
+        before, self._step = self._step, judge.next_step(self._task, self._history)
         task, begins_step = self._step_task, judge.begins_a_step(self._task, self._history)
-        if (before.user, before.network) != (task.user, task.network):  # A container has one of each.
-            await self._close_container()
-        elif begins_step and self._container and self._container.is_spent:
-            await self._container.take_back()
+        if self._container and self._step != before:
+            await self._container.pass_on(task, self._agent)
         container = await self._open_container()
         await container.thaw()
         if begins_step and task.step and (problem := await container.set_up(task.step)):
@@ -279,7 +277,7 @@ class Driver:
                 await self._open_session()
             inherited = self._spec.fork.worked if self._spec.fork else None
             last = self._history.rounds[-1].worked if self._history.rounds else inherited
-            may_be_lent = self._verifiers.may_verify_in_place
+            tests_go_online = self._verifiers.may_verify_in_place and self._task.verifiers_go_online
             self._container = await self._container_life.enter_async_context(
                 open_agent_container(
                     self._sidecars,
@@ -287,7 +285,7 @@ class Driver:
                     self._agent,
                     self._folder,
                     last,
-                    may_be_lent=may_be_lent,
+                    may_go_public=tests_go_online or self._task.steps_go_online,
                 )
             )
         return self._container

@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +17,7 @@ from harness.sandbox.docker.engine import Engine, EngineRefused
 from harness.sandbox.docker.images import Image
 from harness.sandbox.guest.frames import MAX_STRETCH
 from harness.sandbox.link import Link, SupervisorError, SupervisorLost
-from harness.sandbox.proxy import Proxy, proxy_env
+from harness.sandbox.proxy import DIRECT_PORTS, Proxy, proxy_env
 from harness.sandbox.toolkit import MOUNT, SUPERVISOR, ensure_toolkit
 from harness.snapshots.tree import BATCH, FileInfo, Tree, batches, read
 from harness.tasks.network import Network
@@ -280,10 +280,10 @@ class Container:
 
     async def listens(self) -> bool:
         """Whether any of its processes has a port or a Unix socket open for clients."""
-        return bool(await self.ask("listens", ours=relay.PORTS))
+        return bool(await self.ask("listens"))
 
     async def activity(self) -> Activity:
-        return Activity(*await self.ask("activity", ours=relay.PORTS))
+        return Activity(*await self.ask("activity"))
 
     async def command_lines(self) -> list[list[str]]:
         return list(await self.ask("command_lines"))
@@ -322,6 +322,7 @@ class Container:
         if isinstance(network, list):
             self._proxy = self._proxy or Proxy(self._routes)
             await self._route(relay.PROXY_PORT, self._proxy.connect)
+            await self.ask("serve_names", proxy_port=relay.PROXY_PORT, ports=DIRECT_PORTS)
         if self._proxy and network != "host":  # Processes that began under a list go on using it.
             self._proxy.allow(network)
         if (network == "public") != self._is_public:
@@ -332,13 +333,19 @@ class Container:
             await self.engine.call(change, self.id, "bridge")
             self._is_public = not self._is_public
 
+    async def hand_over(self, user: str, network: Network) -> None:
+        """Its commands have this user and network from now on. What is running goes on."""
+        self.user = await self._account(user)
+        self.blueprint = replace(self.blueprint, user=user, network=network)
+        await self.set_network(network)
+
     async def kill_all(self) -> None:
         """Every process but the supervisor."""
         await self.ask("kill_all")
 
     async def kill_commands(self) -> None:
         """Kills the running commands, and freezes the services that they and earlier ones have left."""
-        await self.ask("kill_commands", ours=relay.PORTS)
+        await self.ask("kill_commands")
 
     async def pause(self) -> None:
         await self.engine.call(self.engine.api.pause, self.id)

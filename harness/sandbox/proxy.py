@@ -15,11 +15,14 @@ from harness.sandbox.relay import PORT, PROXY_PORT, Route, Streams
 from harness.tasks.network import Address, Network, has_name, ranges
 from harness.text import proxy_url
 
+# On these, a tool that ignores the proxy variables reaches a listed name too: SSH, HTTP, HTTPS and git's own.
+DIRECT_PORTS = [22, 80, 443, 9418]
 MAX_REFUSED = 50  # hosts that are remembered
 CONNECT_S = 30
 MAX_LOOKUPS = 4  # at once. Each takes one of the threads that all runs share.
 TLS_HANDSHAKE = b"\x16"
 REQUEST = re.compile(r"([A-Z-]+) ([!-~]+) (HTTP/1\.[01])")
+RESOLVE = re.compile(r"RESOLVE ([!-~]+) HTTP/1\.1")  # from the supervisor's name server
 OUR_HEADERS = ("host:", "connection:", "proxy-connection:", "proxy-authorization:")
 
 
@@ -67,7 +70,11 @@ class Proxy:
     async def _serve(self, client: Streams) -> None:
         with closing(client[1]):
             try:
-                server, is_tunnel = await self._open(client)
+                head = (await client[0].readuntil(b"\r\n\r\n")).decode("latin-1").strip()
+                if asked := RESOLVE.fullmatch(head):
+                    await self._require_listed(asked[1])
+                    return client[1].write(_answer("200 OK", ""))
+                server, is_tunnel = await self._open(head, client)
             except _Refused as host:
                 return client[1].write(_answer("403 Forbidden", f"{host} is not on this task's allow-list."))
             except (ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
@@ -81,9 +88,16 @@ class Proxy:
                 finally:
                     uploading.cancel()
 
-    async def _open(self, client: Streams) -> tuple[Streams, bool]:
+    async def _require_listed(self, host: str) -> None:
+        """Without a list, a container has the engine's name servers or is to have none."""
+        if not isinstance(self._network, list):
+            raise _Refused(host)
+        if not (self._has_name(host) and _parent_proxy("https", host)):  # It may be the only one that knows.
+            await self._addresses(host)
+
+    async def _open(self, head: str, client: Streams) -> tuple[Streams, bool]:
         """Connects to the host that the request names. Also says whether it asked for a tunnel."""
-        first, *headers = (await client[0].readuntil(b"\r\n\r\n")).decode("latin-1").strip().split("\r\n")
+        first, *headers = head.split("\r\n")
         if not (request := REQUEST.fullmatch(first)):
             raise ValueError(first)
         method, target, version = request.groups()

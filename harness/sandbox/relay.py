@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from harness.sandbox.guest.frames import CHUNK, CLOSE, DATA, DRAINED, OPEN, frame
 from harness.sandbox.link import Link, SupervisorLost
 
-PORT, PROXY_PORT = PORTS = 41_917, 41_918  # inside the container
+PORT, PROXY_PORT = 41_917, 41_918  # inside the container
 MAX_CONNECTIONS = 256
 MAX_UNSENT_BYTES = 128 << 20  # for the whole container: one that sends more is cut off, not buffered
 WINDOW_BYTES = 4 * CHUNK  # that the supervisor may have to hold for one client, within the container's memory

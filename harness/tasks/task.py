@@ -120,6 +120,7 @@ class Startup(Strict):
     open_folders: list[str] = Field(default_factory=list)  # made for every user to write in
     health: HealthCheck | None = None
     command: list[str] | None = None  # for the entrypoint. None: one that only sleeps
+    network: Network | None = None  # for the first start, and for a step's set-up. None: the agent's
 
 
 class Mount(Strict):
@@ -356,6 +357,12 @@ class Task(Conditions):
     @property
     def verifiers_go_online(self) -> bool:
         return any(verifier.network == "public" for step in self.steps for verifier in step.verifiers)
+
+    @property
+    def steps_go_online(self) -> bool:
+        """Whether an agent or a set-up does, in this step or a later one."""
+        set_ups = [one.startup.network for one in self.steps if one.startup and one.step and one.step.setup]
+        return "public" in [*set_ups, *(one.network for one in self.steps)]
 
     @property
     def allows_verifying_in_place(self) -> bool:

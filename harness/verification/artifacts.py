@@ -42,6 +42,10 @@ async def deliver(
     """Returns the links among them."""
     for root, tree in gathered.items():
         if not any(f"{root}/".startswith(f"{folder}/") for folder in reserved):
+            if tree and "" not in tree:  # As in Harbor, any user can build beside a single file.
+                await container.run(
+                    ["sh", "-c", 'mkdir -p "$0" && chmod 777 "$0"', root], cwd="/", user="root"
+                )
             inside = [posixpath.relpath(folder, root) for folder in reserved]
             await container.put(root, patterns.without(tree, inside), owner=owner, skip=reserved)
     return [path for root, tree in gathered.items() for path in Snapshot(tree).paths(root, "link")]

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from harness.sandbox.proxy import Proxy
+from harness.sandbox.proxy import DIRECT_PORTS, Proxy
 from harness.tasks.network import Network, has_name
 
 # Not 127.0.0.1, which in a container is the container itself.
@@ -135,6 +135,54 @@ def test_the_agent_and_the_tests_each_have_their_own_list(attempt, port, in_plac
     assert_full_marks(sweep)
     assert sweep.outcome["refused_hosts"] == "127.0.0.3"
     assert [row["refused_hosts"] for row in sweep.table("gates")] == [MOCK], output_of(sweep)
+
+
+@pytest.fixture
+def usual_port(port):
+    """The mocks cannot count on having port 80 of this machine."""
+    DIRECT_PORTS.append(port)
+    yield port
+    DIRECT_PORTS.remove(port)
+
+
+WAYS_TO_BE_WIRED = {
+    "alone": {},
+    "with a sidecar": {"services": {"web": {"image": "harness-base", "command": "python3 -m http.server"}}},
+    "with the engine's name servers": {"services": {"main": {"extra_hosts": ["near.test:127.0.0.9"]}}},
+}
+
+
+@pytest.mark.parametrize("wiring", WAYS_TO_BE_WIRED)
+def test_a_tool_that_ignores_the_proxy_reaches_the_list_and_nothing_else(play, usual_port, wiring):
+    direct = f"{GET}; export no_proxy='*'"
+    agent = f"""
+        {direct}
+        get http://index.test:{usual_port}/ > seen; get http://A.files.test:{usual_port}/3 | wc -c >> seen
+        get http://other.test:{usual_port}/ || echo refused >> seen
+        getent hosts gone.files.test || echo unknown >> seen
+    """
+    seen = f"hello index.test:{usual_port} {(3 << 20) + 1} refused unknown"
+    check = f'{direct}; cat seen; test "$(xargs < seen)" = "{seen}" && get http://index.test:{usual_port}/'
+    check += " && get http://web:8000" * ("sidecar" in wiring)
+    sweep = play(
+        agent,
+        "limits.max_continuations=0",
+        network=["index.test", "*.files.test", MOCK],
+        gates=[{"command": check}],
+        **WAYS_TO_BE_WIRED[wiring],
+    )
+    assert_full_marks(sweep)
+    assert sweep.outcome["refused_hosts"].split()[0] == "other.test"
+
+
+def test_a_look_up_keeps_no_port_from_the_agents_servers(attempt):
+    toml = f'[environment]\nnetwork_mode = "allowlist"\nallowed_hosts = ["index.test", "{MOCK}"]\n'
+    bind = "python3 -c 'import socket; socket.create_server((\"\", 80))'"
+    agent = f"""
+        getent hosts index.test || exit
+        for _ in $(seq 100); do {bind} && touch done && exit; sleep 0.2; done
+    """
+    assert_full_marks(attempt(agent, toml=toml))
 
 
 def test_a_download_larger_than_memory_waits_for_its_reader(play, port):

@@ -4,7 +4,15 @@ import json
 
 import pytest
 import yaml
-from harbor_tasks import SEALED, rewarding, script, write_harbor_task
+from harbor_tasks import (
+    DOCKERFILE,
+    SEALED,
+    assert_full_marks,
+    output_of,
+    rewarding,
+    script,
+    write_harbor_task,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 from support import write_files
@@ -96,6 +104,42 @@ def test_a_service_lives_on_through_the_steps(harness, tmp_path):
     files["steps/b/solution/solve.sh"] = script("test ! -e /tests/test.sh || touch seen")
     row = harness("run", f"tasks={stepped(tmp_path / 'task', files=files)}", "agent=oracle").outcome
     assert (row["score"], row["verified_in"]) == (1, "place")
+
+
+@pytest.mark.parametrize("agent", ["oracle", "builtin"])
+def test_a_service_lives_on_into_a_step_with_another_user_and_network(harness, tmp_path, agent):
+    commands = {
+        "a": "setsid sleep 999 &> /dev/null & echo $! > /pid; touch a",
+        "b": "echo $(id -un) $(ls /sys/class/net | cut -c1-3) > /tmp/b",
+        "c": "echo $(id -un) $(ls /sys/class/net | cut -c1-3) > /tmp/c",
+    }
+    check = (
+        'grep 999 /proc/$(cat /pid)/cmdline\ntest "$(cat /tmp/b /tmp/c | xargs)" = "nobody eth lo root lo"'
+    )
+    files = {f"steps/{name}/solution/solve.sh": script(command) for name, command in commands.items()}
+    files |= {"steps/b/tests/test.sh": rewarding("true"), "steps/c/tests/test.sh": rewarding(check)}
+    task = stepped(tmp_path / "task", {"b": 'agent = {user = "nobody", network_mode = "public"}'}, files)
+    scenes = [
+        {"round": 1, "prompt": f"Make {name}", "turns": [{"shell": it}]} for name, it in commands.items()
+    ]
+    write_files(tmp_path, {"scripts/m.yaml": yaml.safe_dump({"scenes": scenes})})
+    who = (
+        ["agent=oracle"] if agent == "oracle" else ["model=scripted/m", "providers.scripted.scripts=scripts"]
+    )
+    sweep = harness("run", f"tasks={task}", *who)
+    assert sweep.outcome["score"] == 1, output_of(sweep)
+
+
+def test_start_up_and_set_up_have_the_environments_network_and_the_agent_has_its_own(harness, tmp_path):
+    look = "echo $(ls /sys/class/net | cut -c1-3) >> /seen"
+    files = {
+        "task.toml": '[agent]\nnetwork_mode = "no-network"\n[[steps]]\nname = "a"\n',
+        "environment/Dockerfile": f'{DOCKERFILE}ENTRYPOINT ["sh", "-c", "{look}"]\n',
+        "steps/a/workdir/setup.sh": look,
+        "steps/a/solution/solve.sh": script(look),
+        "steps/a/tests/test.sh": rewarding('test "$(xargs < /seen)" = "eth lo eth lo lo"'),
+    }
+    assert_full_marks(harness("run", f"tasks={stepped(tmp_path / 'task', files=files)}", "agent=oracle"))
 
 
 def test_each_step_has_a_gate_loop(play_steps):

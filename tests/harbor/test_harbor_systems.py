@@ -157,6 +157,12 @@ def test_a_separate_verifier_without_an_image_gets_a_fresh_one_of_the_tasks(atte
     assert_full_marks(attempt("touch done other", 'test "$(ls)" = done', toml=toml))
 
 
+def test_a_separate_verifiers_user_can_build_beside_the_artifacts(attempt):
+    toml = 'artifacts = ["/out/file", "/more"]\n[verifier]\nenvironment_mode = "separate"\nuser = "nobody"\n'
+    check = "cp /out/file /out/built\ncp /more/file /more/built"
+    assert_full_marks(attempt("mkdir /out /more; touch /out/file /more/file", check, toml=toml + SEALED))
+
+
 def test_the_oracle_gets_the_solutions_environment(harness, tmp_path):
     files = {"solution/solve.sh": script('touch "$NAME-$DEBIAN_FRONTEND"')}
     toml = SEALED + '[solution]\nenv = {NAME = "x"}'

@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import docker
 import pytest
 import yaml
-from harbor_tasks import GET, NO_MARKS, SEALED, assert_full_marks, script, write_harbor_task
+from harbor_tasks import DOCKERFILE, GET, NO_MARKS, SEALED, assert_full_marks, script, write_harbor_task
 from support import Sweep, start_harness, wait_for, write_files, write_task
 
 from harness.sandbox.docker.engine import connect
@@ -106,6 +106,33 @@ def test_a_compose_file_with_most_of_what_compose_offers(harness, tmp_path):
     sweep = harness("run", "tasks=task", "agent=oracle")
     assert_full_marks(sweep)
     assert not leftovers(sweep)
+
+
+@pytest.mark.parametrize(
+    ("mains", "webs", "written", "served"),
+    [
+        ("./site/in/page:/page", "./site/in/page:/srv/page:ro", "/page", "page"),
+        ("./site/in:/in", "./site:/srv:ro", "/in/page", "in/page"),
+        ("./site:/site", "./site/in/page:/srv/page", "/site/in/page", "page"),
+        ("./site/new:/new", "./site:/srv", "/new/page", "new/page"),
+    ],
+    ids=["one file", "a part of its folder", "a file of the agent's folder", "a part that is not there yet"],
+)
+def test_mounts_that_overlap_on_the_host_share_their_changes(attempt, mains, webs, written, served):
+    web = {"image": "harness-base", "command": "python3 -m http.server 80 -d /srv", "volumes": [webs]}
+    files = compose(main={"volumes": [mains]}, web=web) | {"environment/site/in/page": "old"}
+    check = f"{GET}; get http://web/{served} | grep -x new"
+    assert_full_marks(attempt(f"echo new > {written}", check, files=files))
+
+
+@pytest.mark.parametrize("mode", ["rw", "ro"])
+def test_a_folder_that_is_mounted_leaves_the_mounts_inside_it_alone(attempt, mode):
+    """As in the usual `.:/app` with `/app/node_modules`."""
+    main = {"volumes": [f"./site:/site:{mode}", "/site/modules"], "tmpfs": ["/site/tmp"]}
+    files = compose(main=main) | {f"environment/site/{name}": "" for name in ("a", "modules/b", "tmp/c")}
+    dockerfile = DOCKERFILE + "RUN mkdir -p /site/modules && touch /site/hidden /site/modules/installed"
+    check = 'test "$(find /site -type f | sort | xargs)" = "/site/a /site/modules/installed"'
+    assert_full_marks(attempt("", check, files=files, dockerfile=dockerfile))
 
 
 def test_a_native_tasks_sidecar_outlives_rounds_and_is_graded_once(play):

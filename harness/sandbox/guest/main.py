@@ -13,6 +13,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .names import NameServer
+
 LATER = object()  # The reply follows when the command ends.
 FOREVER = float("inf")
 CLOCK_REALTIME_COARSE = 5  # The clock that stamps inodes.
@@ -22,6 +24,7 @@ class Supervisor:
     def __init__(self) -> None:
         self.watches: dict[str, changes.Watch] = {}
         self.limits: limits.Limits | None = None
+        self.name_server: NameServer | None = None
         self.number = 0
         self.lease = Lease()
 
@@ -63,9 +66,9 @@ class Supervisor:
         self.lease.renew(FOREVER)
         jobs.kill_all()
 
-    def kill_commands(self, ours: list[int]) -> None:
+    def kill_commands(self) -> None:
         self.lease.renew(FOREVER)
-        jobs.kill_commands(ours)
+        jobs.kill_commands()
 
     def limits_hit(self) -> list[str]:
         return self.limits.take_hits() if self.limits else []
@@ -99,11 +102,11 @@ class Supervisor:
         found = [os.lstat(path) if os.path.lexists(path) else None for path in paths]
         return [status and (status.st_ino, status.st_ctime_ns, status.st_atime_ns) for status in found]
 
-    def listens(self, ours: list[int]) -> bool:
-        return bool(table.listening_sockets(ours))
+    def listens(self) -> bool:
+        return bool(table.listening_sockets())
 
-    def activity(self, ours: list[int]) -> object:
-        return table.tcp_ports(ours), table.runnable_threads(1) > 0
+    def activity(self) -> object:
+        return table.tcp_ports(), table.runnable_threads(1) > 0
 
     def command_lines(self) -> object:
         return table.command_lines()
@@ -112,6 +115,11 @@ class Supervisor:
         from . import relay
 
         relay.listen(port)
+
+    def serve_names(self, proxy_port: int, ports: list[int]) -> None:
+        from .names import NameServer
+
+        self.name_server = self.name_server or NameServer(proxy_port, ports)
 
     def leave(self) -> None:
         os._exit(HOST_IS_GONE)
@@ -153,3 +161,5 @@ def main() -> None:
         link.handle_next(min(next_s, limits.CHECK_EVERY_S))
         if supervisor.limits:
             supervisor.limits.guard_disk()
+        if supervisor.name_server:
+            supervisor.name_server.close_unused()

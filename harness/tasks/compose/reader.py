@@ -3,7 +3,6 @@
 import graphlib
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +14,7 @@ from harness.errors import BadInput
 from harness.schema import did_you_mean, parse
 from harness.tasks.build import Dockerfile
 from harness.tasks.compose.keys import FileKeys, Keys, ServiceKeys
+from harness.tasks.compose.sharing import with_sharing
 from harness.tasks.compose.variables import Variables
 from harness.tasks.network import Network
 from harness.tasks.task import (
@@ -113,7 +113,7 @@ class _Reader:
             graphlib.TopologicalSorter({name: one.depends_on for name, one in services.items()}).prepare()
         except graphlib.CycleError as cycle:
             raise ValueError(f"depends_on goes in a circle: {' -> '.join(cycle.args[1])}") from None
-        self.project.services = _with_sharing(services)
+        self.project.services = with_sharing(services)
 
     def _lacks(self, need: str) -> None:
         self.project.unsupported.append(need)
@@ -236,14 +236,9 @@ class _Reader:
             elif volume.type == "bind" and (
                 source := self._path(volume.source, f"a mount of the host's {{}} (service {name})")
             ):
-                # Docker would make the folder if it were missing. A volume cannot be a single file.
-                shared_as = (
-                    None
-                    if source.is_file()
-                    else f"./{source.relative_to(self._around.task_folder.resolve())}"
-                )
-                found = source if source.exists() else None
-                yield mount.model_copy(update={"source": found, "volume": shared_as})
+                place = f"./{source.relative_to(self._around.task_folder.resolve())}"
+                found = source if source.exists() else None  # Docker would make a folder there.
+                yield mount.model_copy(update={"source": found, "volume": place})
 
 
 def _needs(keys: ServiceKeys) -> Iterator[str]:
@@ -256,18 +251,6 @@ def _needs(keys: ServiceKeys) -> Iterator[str]:
     for capability in keys.cap_add:
         if capability.upper().removeprefix("CAP_") not in CAPABILITIES.split():
             yield f"the capability {capability}"
-
-
-def _with_sharing(services: dict[str, Service]) -> dict[str, Service]:
-    """What only one container mounts, and may write in, can be plain files of that container."""
-    users = Counter(mount.volume for service in services.values() for mount in service.mounts)
-
-    def mounts(service: Service) -> Iterator[Mount]:
-        for mount in service.mounts:
-            is_own = users[mount.volume] == 1 and not mount.read_only
-            yield mount.model_copy(update={"volume": None}) if is_own else mount
-
-    return {name: one.model_copy(update={"mounts": list(mounts(one))}) for name, one in services.items()}
 
 
 def _tcp_ports(typed: str | dict[str, Any]) -> range:

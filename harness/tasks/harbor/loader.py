@@ -14,6 +14,7 @@ from harness.tasks.compose.reader import Project
 from harness.tasks.harbor.keys import EnvironmentKeys, HealthcheckKeys, StepKeys, TaskKeys, read_keys
 from harness.tasks.harbor.services import COMPOSE_FILE, image_of_main, read_services, with_services
 from harness.tasks.mcp_servers import NAME, mcp_server
+from harness.tasks.network import Network
 from harness.tasks.tags import tags_from_metadata
 from harness.tasks.task import (
     AGENT_LOGS,
@@ -57,10 +58,6 @@ def _load(folder: Path, suite: str) -> Task:
     if unsupported := [need for step in steps for need in step.unsupported]:
         return first.model_copy(update={"unsupported": list(dict.fromkeys(unsupported))})
     caveats = [caveat for step in steps for caveat in step.caveats]
-    if any((step.user, step.network) != (first.user, first.network) for step in later):
-        caveats.append(
-            "a step with another user or network gets the files of the one before, but not its processes"
-        )
     return first.model_copy(update={"later_steps": later, "caveats": list(dict.fromkeys(caveats))})
 
 
@@ -89,7 +86,7 @@ def _task(keys: TaskKeys, layout: "_Layout", suite: str) -> Task:
     if unsupported := [*_unsupported(keys, layout), *(project.unsupported if project else [])]:
         return named.model_copy(update={"unsupported": unsupported})
     _require_named_services(keys, project, origin)
-    image = _image(environment, layout, project)
+    image, network = _image(environment, layout, project), keys.agent.network_or(environment.baseline)
     uploaded = (
         layout.context if layout.in_context and not (project or "Dockerfile" in layout.in_context) else None
     )
@@ -102,7 +99,7 @@ def _task(keys: TaskKeys, layout: "_Layout", suite: str) -> Task:
             "workdir": environment.workdir and posixpath.normpath(environment.workdir),
             "user": keys.agent.user,
             "env": _env(environment.env),
-            "startup": _startup(environment),
+            "startup": _startup(environment, network),
             "skills_dir": environment.skills_dir or None,
             "mcp_servers": dict(_mcp_servers(environment, origin)),
             "workspace": uploaded,
@@ -112,7 +109,7 @@ def _task(keys: TaskKeys, layout: "_Layout", suite: str) -> Task:
             "gates": [_tests(keys, layout, image)],
             "limits": Limits(max_continuations=0, max_turns=None, timeout_s=keys.agent.timeout_sec),
             "isolation": "filesystem",
-            "network": keys.agent.network_or(environment.baseline),
+            "network": network,
             "resources": _resources(environment),
             "caveats": list(_caveats(keys, layout, [key for key, _ in keys.strangers()])),
         }
@@ -263,7 +260,7 @@ def _own_system(
         image=image or tasks_image,
         workdir=environment.workdir,
         env=_env(environment.env),
-        startup=_startup(environment),
+        startup=_startup(environment, environment.baseline),
         resources=_resources(environment),
         artifacts=[
             Artifact(path=path, service=service, exclude=exclude)
@@ -282,8 +279,9 @@ def _env(table: dict[str, str]) -> Env:
     }
 
 
-def _startup(environment: EnvironmentKeys) -> Startup:
-    return Startup(open_folders=LOG_FOLDERS, health=_health(environment.healthcheck))
+def _startup(environment: EnvironmentKeys, later_network: Network) -> Startup:
+    network = None if environment.baseline == later_network else environment.baseline
+    return Startup(open_folders=LOG_FOLDERS, health=_health(environment.healthcheck), network=network)
 
 
 def _health(check: HealthcheckKeys | None) -> HealthCheck | None:

@@ -57,7 +57,6 @@ def with_services(task: Task, project: Project) -> Task:
     changes = {
         "env": main.env | task.env,
         "resources": task.resources.model_copy(update=limits),
-        "startup": startup.model_copy(update={"command": main.command}),
         "services": services,
         "caveats": task.caveats + list(dict.fromkeys(project.caveats)),
     }
@@ -65,5 +64,7 @@ def with_services(task: Task, project: Project) -> Task:
         sealed = [
             gate if gate.own_system else gate.model_copy(update={"network": "none"}) for gate in task.gates
         ]
+        startup = startup.model_copy(update={"network": None})
         changes |= {"network": "none", "gates": sealed}
+    changes["startup"] = startup.model_copy(update={"command": main.command})
     return task.model_copy(update=changes)

@@ -116,11 +116,11 @@ def _await_death(pids: set[int]) -> None:
         reap()
 
 
-def kill_commands(ours: list[int]) -> None:
+def kill_commands() -> None:
     """The running commands and their children. Spares what has detached, what listens, and the entrypoint."""
     roots = {pid for pid, job in running.items() if job.role != "entrypoint"}
     freeze()
-    services = table.descendants(table.listeners(ours) - roots)
+    services = table.descendants(table.listeners() - roots)
     _await_death(_kill(lambda: table.descendants(roots) - services))
 
 

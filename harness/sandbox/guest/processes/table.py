@@ -68,31 +68,37 @@ def _table(name: str) -> list[list[str]]:
     return [row for row in rows if len(row) > 6 and row[0].endswith(":")]
 
 
-def _bound(ours: list[int], kinds: "Iterable[str]") -> dict[str, int]:
-    """The port of each listening socket, by its inode."""
+def _bound(kinds: "Iterable[str]") -> dict[str, int]:
+    """The port of each listening socket, by its inode. The supervisor's own do not count."""
     rows = [row for kind in kinds for row in _table(kind) if row[3] == LISTENING[kind]]
     ports = {row[9]: int(row[1][-4:], 16) for row in rows if not row[1].startswith(ENGINES_NAME_SERVER)}
-    return {inode: port for inode, port in ports.items() if port not in ours}
+    ours = _descriptors_of("self")
+    return {inode: port for inode, port in ports.items() if f"socket:[{inode}]" not in ours}
 
 
-def tcp_ports(ours: list[int]) -> list[int]:
-    return list(_bound(ours, ["tcp", "tcp6"]).values())
+def _descriptors_of(pid: int | str) -> set[str]:
+    with os.scandir(f"/proc/{pid}/fd") as descriptors:
+        return {os.readlink(descriptor.path) for descriptor in descriptors}
 
 
-def listening_sockets(ours: list[int]) -> set[str]:
-    """As a descriptor's link names them. The ports `ours` do not count."""
+def tcp_ports() -> list[int]:
+    return list(_bound(["tcp", "tcp6"]).values())
+
+
+def listening_sockets() -> set[str]:
+    """As a descriptor's link names them."""
     inodes = [row[6] for row in _table("unix") if int(row[3], 16) & ACCEPTS_CONNECTIONS]
-    inodes += _bound(ours, LISTENING)
+    inodes += _bound(LISTENING)
     return {f"socket:[{inode}]" for inode in inodes}
 
 
-def listeners(ours: list[int]) -> set[int]:
+def listeners() -> set[int]:
     """Another user's descriptors cannot be read, so its processes all count as soon as one listens."""
-    sockets = listening_sockets(ours)
+    sockets = listening_sockets()
 
     def listens(pid: int) -> bool:
         try:
-            return any(os.readlink(entry.path) in sockets for entry in os.scandir(f"/proc/{pid}/fd"))
+            return bool(sockets & _descriptors_of(pid))
         except OSError as error:
             return isinstance(error, PermissionError)
 
