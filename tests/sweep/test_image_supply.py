@@ -30,10 +30,12 @@ def test_a_full_disk_costs_only_the_sweeps_own_images(harness, registry, caplog)
     docker.from_env().api.pull(registry.image("a"))
     sweep = harness(*RUN, "attempts=2", "build.keep_free_gb=1e9")
     assert [row["status"] for row in sweep.outcomes] == ["passed"] * 12, sweep.err
-    assert registry.present() == ["a", "d", "e", "f"]
+    # A fetch that lags behind the runs finds more that it may remove.
+    assert {"a", "f"} <= set(registry.present()) <= {"a", "d", "e", "f"}
     steps = re.findall(r"(Pulling|Removed) \S+/(\w)", caplog.text)
     assert sorted(steps[:3]) == [("Pulling", name) for name in "bcd"]
-    assert steps[3:7] == [("Removed", "b"), ("Pulling", "e"), ("Removed", "c"), ("Pulling", "f")]
+    for removed, pulled in ("be", "cf"):
+        assert steps.index(("Removed", removed)) < steps.index(("Pulling", pulled))
     assert f"/b@{sha(registry.contents['b'])}" in caplog.text
 
 
