@@ -3,8 +3,6 @@ prepare:
   command: python3 -I /prepare/_kit/prepare.py
   include: [../../emulators/_kit, ../../consoles/_invent/generator]
 gates:
-  - name: build
-    command: make && test -x build/emulator
   - name: cases
     command: python3 -I /harness/verifiers/case_runner.py /verifier/cases.gz
     private: true

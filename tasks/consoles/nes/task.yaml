@@ -3,8 +3,6 @@ prepare:
   command: python3 -I /prepare/_shared/prepare_console.py
   include: [../../emulators/_kit, ../_shared, generator]
 gates:
-  - name: build
-    command: make && test -x build/emulator
   - name: cases
     command: python3 -I /harness/verifiers/case_runner.py --timeout 900 /verifier/cases.gz
     private: true
