@@ -12,6 +12,8 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,6 +22,7 @@ from program import BadSetUp
 from submission_account import NAME, make_account
 
 _KILLER_UID = SUBMISSION_UID + 1
+_FILES_AT_ONCE = 16
 
 if TYPE_CHECKING:
     Process = subprocess.Popen[bytes]
@@ -87,6 +90,7 @@ class UnprivilegedUser(SameUser):
         super().__init__()
         home = make_account()
         self.environment.update(HOME=home, USER=NAME, LOGNAME=NAME)
+        _hand_over_side_by_side(workdir)
         # Neither tool follows the links that it meets inside a folder.
         owned = [str(workdir.absolute()), home]
         subprocess.run(["chown", "-R", "-h", f"{SUBMISSION_UID}:{SUBMISSION_UID}", *owned], check=False)
@@ -116,6 +120,19 @@ class UnprivilegedUser(SameUser):
         finally:
             os.setresuid(0, 0, 0)
         super().kill(process)
+
+
+def _hand_over_side_by_side(workdir: Path) -> None:
+    """A head start for `chown -R`, which does whatever this leaves.
+
+    A file of the image is copied and synced to disk when it changes owner. Side by side, many share one sync.
+    """
+    hand_over = partial(os.chown, uid=SUBMISSION_UID, gid=SUBMISSION_UID, follow_symlinks=False)
+    folders = os.fwalk(str(workdir))  # Held here, so that its descriptors outlast the pool.
+    # A RuntimeError is a folder nested too deeply, or no room for another thread.
+    with contextlib.suppress(OSError, RuntimeError), ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        for _, _, names, folder in folders:
+            wait([pool.submit(hand_over, name, dir_fd=folder) for name in names])
 
 
 def wait_for_exit(process: Process, timeout_s: float) -> "int | None":
