@@ -10,7 +10,8 @@ from harness.cli.main import main
 
 def command() -> None:
     # Starting up makes many objects and no garbage, and ending needs no collection.
-    gc.set_threshold(50_000)
+    # Younger generations stay small, because collecting a large one holds up every run.
+    gc.set_threshold(50_000, 1, 50)
     sys.setswitchinterval(
         0.001
     )  # While a thread works on a large snapshot, the event loop soon gets its turn.

@@ -171,7 +171,7 @@ async def ensure_environment(
     seed_key = ("seed", task.repository, task.workspace, task.verbatim, date_ns)
     read_seed = partial(engine.lately, seed_key, partial(_read_seed, task, date_ns))
     seed_id, is_worth_an_image = await engine.once(seed_key, partial(_describe, read_seed))
-    is_baked = bool(task.setup) or (is_worth_an_image and not image.has_volumes)
+    is_baked = bool(task.setup) or (is_worth_an_image and not (image.has_volumes or task.is_played_once))
     seed = {} if is_baked else (await read_seed())[1]
     own_mounts = sorted((one for one in service.mounts if not one.volume), key=lambda one: one.target)
     mounted_files = [(one, await read_mount(engine, one.source)) for one in own_mounts if one.source]

@@ -92,5 +92,5 @@ def _play(plan: Plan, sweep: SweepFolder, runner: SweepRunner, fill: Callable[[]
 
 def _import_what_the_end_needs() -> None:
     """While the runs wait on the engine, rather than while the user waits on us."""
-    for module in ("harness.records.tables.writer", "harness.analysis.terminal"):
+    for module in ("harness.records.tables.tool_calls", "pyarrow.compute", "harness.analysis.terminal"):
         importlib.import_module(module)

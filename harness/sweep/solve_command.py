@@ -87,7 +87,7 @@ def _task_for(folder: Path, home: Path, keys: dict[str, Any]) -> Task:
     name = folder.name or "root"
     task = load_inline(keys | {"name": name, "folder": "."}, "solve", home / "solve", 1)
     # Verbatim, because the patch has to apply to the user's own bytes.
-    return task.model_copy(update={"verbatim": True, "origin": str(folder)})
+    return task.model_copy(update={"verbatim": True, "is_played_once": True, "origin": str(folder)})
 
 
 def _copy_folder(folder: Path, copy: Path) -> None:

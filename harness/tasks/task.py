@@ -278,6 +278,7 @@ class Task(Conditions):
     repository: Repository | None = None
     workspace: Path | None = None
     verbatim: bool = False  # The workspace's files keep their bytes, modes and times.
+    is_played_once: bool = False  # Then its workspace is not worth an image.
     solution: Path | None = None
     solution_env: Env = Field(default_factory=dict)
     setup: Setup | None = None

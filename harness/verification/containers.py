@@ -2,7 +2,6 @@
 
 import asyncio
 import heapq
-import itertools
 import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -49,6 +48,7 @@ class VerifierContainers:
         self._environment, self._task = environment, task
         self._stages: list[Stage] = []
         self._may_stage = task.limits.max_continuations != 0 and not environment.image.has_volumes
+        self._has_copied_much = False
         self._images: list[str] = []
 
     async def relevant(self, snapshot: Snapshot) -> Snapshot:
@@ -100,13 +100,17 @@ class VerifierContainers:
                 new = (path for path in replaced if path[1:] not in stage.holds.system)
                 replaced = [*stage.replaced_programs, *new]
             copy = Copy(container, sorted(set(replaced)))
-            if self._may_stage and earlier == self._stages and snapshot.round and _worth_committing(missing):
-                await self._stage(copy, snapshot, stage.depth + 1 if stage else 1)
+            copied = [missing.workspace, missing.system, {} if stage else self._environment.seed]
+            if self._may_stage and earlier == self._stages and snapshot.round and _are_large(copied):
+                # A commit costs more than a copy, and many runs never need a second one.
+                if self._has_copied_much:
+                    await self._stage(copy, snapshot, stage.depth + 1 if stage else 1)
+                self._has_copied_much = True
             yield copy
 
     async def _stage(self, copy: Copy, snapshot: Snapshot, depth: int) -> None:
         trees = snapshot.workspace, snapshot.system
-        if await asyncio.to_thread(all, map(survives_a_commit, trees)):
+        if await asyncio.to_thread(all, map(survives_a_commit, [*trees, self._environment.seed])):
             self._images.append(
                 image := await copy.container.commit(None, copy.container.engine.owner.labels)
             )
@@ -133,8 +137,8 @@ class VerifierContainers:
                 await engine.remove_image(image)
 
 
-def _worth_committing(missing: Snapshot) -> bool:
-    return is_large(itertools.chain(missing.workspace.values(), missing.system.values()))
+def _are_large(trees: list[Tree]) -> bool:
+    return is_large(entry for tree in trees for entry in tree.values())
 
 
 def _minus(changes: Tree, held: Tree) -> Tree:

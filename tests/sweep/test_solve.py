@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from support import start_harness, write_files
+from support import Sweep, start_harness, write_files
 
 FILES = {
     ".gitignore": "secret.env\n*.o\nlib/\n",
@@ -62,3 +62,14 @@ def test_exits_1_with_the_patch_so_far_if_the_gates_still_fail(tmp_path):
     write_files(tmp_path / "project", FILES)
     code, patch = solve(tmp_path, "echo half > work", "false")
     assert code == 1 and b"+half" in patch
+
+
+def test_a_large_folder_reaches_the_gate_in_every_round(tmp_path):
+    write_files(tmp_path, {f"project/many/{number}": "x" for number in range(1600)})
+    write_files(tmp_path, {"agent.sh": "rm many/$HARNESS_ROUND"})
+    gate = "n=$(cat many/* | wc -c); echo $n; test $n = 1597"
+    agent = ["agent=script", f"agent.script={tmp_path}/agent.sh", f"output={tmp_path}/out"]
+    process = start_harness("solve", "project", "Tidy up", "--gate", gate, *agent, cwd=tmp_path)
+    patch, _ = process.communicate()
+    assert (process.returncode, patch.count("deleted file")) == (0, 3)
+    assert [row["output"] for row in Sweep(tmp_path / "out").table("gates")] == ["1599\n", "1598\n", "1597\n"]
