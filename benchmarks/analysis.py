@@ -1,6 +1,6 @@
 """Speed and memory of `harness leaderboard`, of a report and of the viewer; and the statistics' simulations.
 
-python benchmarks/analysis.py [speed] [statistics] [--screenshot docs/report.png]
+python benchmarks/analysis.py [speed] [viewer] [statistics] [--screenshot docs/report.png]
 """
 
 import argparse
@@ -165,7 +165,7 @@ def open_viewer(sweep):
 
         def timed(what):
             marks.append(time.perf_counter())
-            print(f"view: {what} in {marks[-1] - marks[-2]:.2f} s")
+            print(f"view: {what} in {marks[-1] - marks[-2]:.2f} s, {marks[-1] - marks[0]:.2f} s in all")
 
         with subprocess.Popen([HARNESS, "view", sweep], stdout=subprocess.PIPE, text=True) as viewer:
             try:
@@ -239,7 +239,7 @@ def coverage():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["speed", "statistics"])
+    parser.add_argument("parts", nargs="*", default=["speed", "viewer", "statistics"])
     parser.add_argument("--screenshot", type=Path, help="only take a picture of a small report")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -250,6 +250,7 @@ if __name__ == "__main__":
         if "speed" in args.parts:
             leaderboards(scratch)
             open_report(made(scratch / "1000-runs", 5, 50, 4, conversations=True))
+        if "viewer" in args.parts:
             open_viewer(made(scratch / "10000-runs", 20, 100, 5))
         if "statistics" in args.parts:
             on_this_suite()

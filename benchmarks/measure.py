@@ -32,7 +32,7 @@ class Measured:
 
 
 def measure(*command, cwd, env=None, codes=(0,)):
-    with tempfile.TemporaryFile("w+") as log:
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
         began, used_before, peak = time.perf_counter(), children_processor_s(), 0
         process = subprocess.Popen(
             [*map(str, command)], cwd=cwd, env=os.environ | (env or {}), stdout=log, stderr=log

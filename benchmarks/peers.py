@@ -1,6 +1,8 @@
 """40 trivial tasks, 8 at a time: us, Inspect AI, Harbor and the bare Engine API, in turn, on one engine.
 
-python benchmarks/peers.py [--repeats 3] [--no-peers]
+python benchmarks/peers.py [--repeats 3] [--peer-repeats 3] [--no-peers] [--sidecars]
+
+With --sidecars: 10 tasks whose tests ask a web server in a second container, by us and by Harbor.
 
 The peers are installed into the user's cache. They need Python 3.12 (PEER_PYTHON names it) and
 `docker compose`, and Inspect AI needs Engine 24 or newer.
@@ -16,14 +18,16 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import docker
-from measure import HARNESS, measure, require_passes, trivial_tasks, write
+import psutil
+from measure import HARNESS, children_processor_s, measure, require_passes, trivial_tasks, write
 
 from harness.locations import cache
 
-TASKS, AT_ONCE, IMAGE = 40, 8, "harness-base"
+TASKS, WITH_SIDECARS, AT_ONCE, IMAGE = 40, 10, 8, "harness-base"
 PEERS = {"inspect-ai": "0.3.299", "harbor": "0.26.0"}
 # Each peer's fastest fair set-up: a prebuilt image, no network to create, and no wait when a container stops.
 SERVICE = {"network_mode": "none", "stop_grace_period": "0s"}
@@ -74,12 +78,12 @@ def floor(_):
     return time.perf_counter() - began
 
 
-def ours(folder, make_tasks=trivial_tasks):
-    make_tasks(folder / "tasks", TASKS)
+def ours(folder, make_tasks=trivial_tasks, count=TASKS):
+    make_tasks(folder / "tasks", count)
     timed = measure(
         HARNESS, "run", "tasks=tasks", "agent=oracle", f"concurrency={AT_ONCE}", "output=out", cwd=folder
     )
-    require_passes(folder / "out", TASKS)
+    require_passes(folder / "out", count)
     return timed.seconds
 
 
@@ -96,16 +100,45 @@ def ours_on_harbor_tasks(folder):
     return ours(folder, lambda tasks, count: harbor_tasks(tasks, count, 'network_mode = "no-network"\n'))
 
 
-def harbor(folder):
-    harbor_tasks(folder / "tasks", TASKS)  # Its own no-network mode adds a sidecar, so Compose's is used.
-    for task in (folder / "tasks").iterdir():
+def sealed_by_compose(folder, count):
+    harbor_tasks(folder, count)  # Harbor's own no-network mode adds a sidecar, so Compose's is used.
+    for task in folder.iterdir():
         write(task / "environment/docker-compose.yaml", {"services": {"main": SERVICE}})
+
+
+def sidecar_tasks(folder, count):
+    """The solution and the tests each fetch a file from the sidecar."""
+    harbor_tasks(folder, count)
+    fetch = (
+        """python3 -c 'from urllib.request import *; print(urlopen("http://web:8000/n").read().decode())'"""
+    )
+    for number in range(count):
+        task, serve = folder / f"task-{number}", f"cd /tmp; printf {number} > n; exec python3 -m http.server"
+        check = {
+            "test": ["CMD", "bash", "-c", ": < /dev/tcp/127.0.0.1/8000"],
+            "interval": "200ms",
+            "retries": 300,
+        }
+        services = {
+            "main": {"depends_on": {"web": {"condition": "service_healthy"}}},
+            "web": {"image": IMAGE, "command": ["bash", "-c", serve], "healthcheck": check},
+        }
+        quick = {name: service | {"stop_grace_period": "0s"} for name, service in services.items()}
+        write(task / "environment/docker-compose.yaml", {"services": quick})
+        write(task / "solution/solve.sh", f"#!/bin/bash\n{fetch} > answer\n")
+        write(
+            task / "tests/test.sh", f'#!/bin/bash\ngrep -cx "$({fetch})" answer > /logs/verifier/reward.txt\n'
+        )
+
+
+def harbor(folder, make_tasks=sealed_by_compose, count=TASKS):
+    make_tasks(folder / "tasks", count)
     options = f"run -p tasks -a oracle -n {AT_ONCE} -o out --job-name job --no-delete --quiet --yes".split()
     env = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
     timed = measure(install("harbor") / "harbor", *options, cwd=folder, env=env)
     rewards = [path.read_text().strip() for path in folder.glob("out/job/*/verifier/reward.txt")]
-    if rewards != ["1"] * TASKS:
-        sys.exit(f"Harbor passed {rewards.count('1')} of {TASKS}:\n{timed.output[-3000:]}")
+    if rewards != ["1"] * count:
+        sys.exit(f"Harbor passed {rewards.count('1')} of {count}:\n{timed.output[-3000:]}")
     return timed.seconds
 
 
@@ -158,27 +191,52 @@ def available_peers(engine_version):
     return {"Inspect AI": inspect_ai, "Harbor": harbor}
 
 
+def processor_s():
+    """So far: by this process and its children, and by the whole machine."""
+    machine = psutil.cpu_times()
+    busy = sum(getattr(machine, kind, 0) for kind in ("user", "nice", "system", "irq", "softirq"))
+    return time.process_time() + children_processor_s(), busy
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peer-repeats", type=int, help="fewer for the peers, which take most of the time")
     parser.add_argument("--no-peers", action="store_true")
+    parser.add_argument("--sidecars", action="store_true")
     args = parser.parse_args()
     subprocess.run([HARNESS, "setup"], check=True)
     version = docker.from_env().version()["Version"]
     contestants = {"Bare Engine API": floor, "harness": ours, "harness, Harbor format": ours_on_harbor_tasks}
-    contestants |= {} if args.no_peers else available_peers(version)
-    times = {name: [] for name in contestants}
-    for _ in range(args.repeats):
+    peers = {} if args.no_peers else available_peers(version)
+    contestants |= peers
+    if args.sidecars:
+        contestants = {
+            name: partial(contestants[name], make_tasks=sidecar_tasks, count=WITH_SIDECARS)
+            for name in ("harness", "Harbor")
+            if name in contestants
+        }
+    times, processor = ({name: [] for name in contestants} for _ in range(2))
+    for repeat in range(args.repeats):
         for name, contestant in contestants.items():
+            if name in peers and repeat >= (args.peer_repeats or args.repeats):
+                continue
             with tempfile.TemporaryDirectory() as folder:
+                before = processor_s()
                 times[name].append(contestant(Path(folder)))
+                processor[name].append([now - was for now, was in zip(processor_s(), before, strict=True)])
     medians = {name: statistics.median(seconds) for name, seconds in times.items()}
     print(f"Engine {version}, {os.cpu_count()} cores, median of {args.repeats}")
     for name, median in medians.items():
-        ratios = (
-            f"{median / medians['Bare Engine API']:.2f}x the floor, {median / medians['harness']:.2f}x ours"
+        bases = {"the floor": "Bare Engine API", "ours": "harness"}
+        ratios = ", ".join(
+            f"{median / medians[one]:.2f}x {said}" for said, one in bases.items() if one in medians
         )
         print(f"{name:24}{median:6.2f} s ({min(times[name]):.2f} to {max(times[name]):.2f})  {ratios}")
+    print("Processor seconds: in its own processes; in the engine, the containers and the kernel; idle")
+    for name, median in medians.items():
+        own, busy = map(statistics.median, zip(*processor[name], strict=True))
+        print(f"{name:24}{own:6.1f}{busy - own:6.1f}{max(median * os.cpu_count() - busy, 0):6.1f}")
 
 
 if __name__ == "__main__":

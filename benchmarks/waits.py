@@ -16,6 +16,7 @@ from itertools import pairwise
 import docker
 import psutil
 import pyarrow.parquet as pq
+import yaml
 from measure import (
     HARNESS,
     events,
@@ -31,6 +32,7 @@ from measure import (
 )
 
 from harness.environment.task_environment import ensure_environment
+from harness.locations import BUNDLED
 from harness.sandbox.docker.engine import connect
 from harness.sandbox.docker.leftovers import SWEEP_LABEL
 from harness.tasks.build import BuildSettings
@@ -40,25 +42,35 @@ TIME_COLUMNS = ["setup_s", "agent_s", "backoff_s", "snapshot_s", "verify_s"]
 
 
 def rounds(folder):
-    """From the end of the agent's work on the `gameboy` reference to the verdict that it hears."""
-    settings = ["suite=emulators", "only=gameboy", "agent=oracle", "attempts=3", "concurrency=1"]
-    measure(HARNESS, "run", *settings, *os.environ.get("BUILD", "").split(), "output=out", cwd=folder)
-    require_passes(folder / "out", 3)
-    began, worked, judged, graded = (
-        events(folder / "out", kind) for kind in ("round_started", "worked", "judged", "graded")
-    )
-    wait_s = statistics.median(
-        verdict["at"] - start["at"] - work["agent_s"]
-        for start, work, verdict in zip(began, worked, judged, strict=True)
-    )
-    checks = [*(check for one in judged for check in one["checks"]), *(one["check"] for one in graded)]
-    each = {
-        name: statistics.median(check["duration_s"] for check in checks if check["name"] == name)
-        for name in dict.fromkeys(check["name"] for check in checks)
-    }
+    """From the end of the agent's work on the `gameboy` reference to the verdict that it hears.
+
+    It is measured against a gate that only builds, the private gate and the grade, one after another.
+    """
+    shutil.copytree(BUNDLED / "tasks/emulators", folder / "tasks")
+    task = yaml.safe_load((folder / "tasks/gameboy/task.yaml").read_text())
+    task["gates"].insert(0, {"name": "build", "command": "make"})
+    write(folder / "tasks/gameboy/task.yaml", task)
+    settings = [
+        "only=gameboy",
+        "agent=oracle",
+        "attempts=3",
+        "concurrency=1",
+        *os.environ.get("BUILD", "").split(),
+    ]
+    for source, sweep in (("suite=emulators", "ours"), ("tasks=tasks", "in-turn")):
+        measure(HARNESS, "run", source, *settings, f"output={sweep}", cwd=folder)
+        require_passes(folder / sweep, 3)
+
+    def seconds_until(kind, sweep):
+        lines = (events(folder / sweep, one) for one in ("round_started", "worked", kind))
+        return statistics.median(
+            end["at"] - start["at"] - work["agent_s"] for start, work, end in zip(*lines, strict=True)
+        )
+
+    wait_s, in_turn_s = seconds_until("judged", "ours"), seconds_until("graded", "in-turn")
     print(
-        f"rounds: the agent waits {wait_s:.1f} s, {wait_s / sum(each.values()):.2f}x its verifiers in turn",
-        f"({', '.join(f'{name} {seconds:.1f} s' for name, seconds in each.items())})",
+        f"rounds: the agent waits {wait_s:.1f} s,",
+        f"{wait_s / in_turn_s:.2f}x the three in turn ({in_turn_s:.1f} s)",
     )
 
 
@@ -110,12 +122,23 @@ def solve(folder):
         "agent=script",
         "agent.script=agent.sh",
     ]
+    since = time.time()
     timed = measure(HARNESS, *command, "output=out", cwd=folder)
-    require_passes(folder / "out", 1)
+    require_passes(sweep := folder / "out", 1)
+    [row] = pq.read_table(sweep / "outcomes.parquet").to_pylist()
+    [judged], began = events(sweep, "judged"), row["started_at"].timestamp()
+    stages = {
+        "the sweep's own copy, with a git repository": began - since,
+        "the agent's container": row["setup_s"],
+        "the gate's container, and its removal": judged["verify_s"],
+    }
+    stages["the rest"] = timed.seconds - sum(stages.values())
     print(
         f"solve: {timed.seconds:.1f} s ({timed.processor_s:.1f} processor s in the harness),",
         f"{timed.seconds / copy_s:.1f}x one copy into a container ({copy_s:.1f} s)",
     )
+    for stage, seconds in stages.items():
+        print(f"  {stage}: {seconds / copy_s:.1f}x")
 
 
 def stall(folder):
