@@ -39,18 +39,18 @@ if ! git rev-list --max-count=2 HEAD | grep "^$base" > /dev/null; then
     echo "The image's repository is not at the instance's commit, $base." >&2
     exit 1
 fi
-needed() { git rev-list --objects --all --indexed-objects --missing=allow-any; }
 forget() {
-    local kept folder=$(git rev-parse --absolute-git-dir)
+    local kept needed folder=$(git rev-parse --absolute-git-dir)
     for remote in $(git remote); do git config --remove-section "remote.$remote"; done
     kept=$(git symbolic-ref -q HEAD; git for-each-ref --merged HEAD --format='%(refname)' refs/tags)
     git for-each-ref --format='%(refname)' | { grep -vxFf <(echo "$kept") || :; } \
         | sed 's/^/delete /' | git update-ref --no-deref --stdin
     rm -rf "$folder"/{logs,worktrees,lost-found,*_HEAD,info/refs,objects/info/commit-graph*}
-    if [ "$(needed | wc -l)" != \
+    needed=$(git rev-list --objects --all --indexed-objects --missing=allow-any)
+    if [ "$(wc -l <<< "$needed")" != \
         "$(git cat-file --batch-all-objects --unordered --batch-check='%(objectname)' | wc -l)" ]; then
         mkdir -p "$folder"/needed/{info,pack}
-        needed | git pack-objects -q --delta-base-offset "$folder"/needed/pack/pack > /dev/null
+        git pack-objects -q --window=0 "$folder"/needed/pack/pack <<< "$needed" > /dev/null
         rm -r "$folder"/objects
         mv "$folder"/needed "$folder"/objects
     fi
