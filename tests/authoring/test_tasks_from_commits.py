@@ -1,5 +1,6 @@
 """`harness new --fix`, and the task keys that it writes."""
 
+import os
 import subprocess
 from datetime import UTC, datetime
 
@@ -26,15 +27,45 @@ AFTER = {
         def test_never(): assert False
     """,
 }
+JAVASCRIPT_BEFORE = {
+    "package.json": '{"type": "module"}',
+    "calc.js": "export const double = (x) => 2 * x;\n",
+    "test/calc.test.js": """
+        import { equal } from "node:assert";
+        import { test } from "node:test";
+        import { double } from "../calc.js";
+        test("#double", () => equal(double(2), 4));
+    """,
+}
+JAVASCRIPT_AFTER = {
+    "calc.js": JAVASCRIPT_BEFORE["calc.js"] + "export const half = (x) => x / 2;\n",
+    "test/calc.test.js": JAVASCRIPT_BEFORE["test/calc.test.js"].replace("{ double }", "{ double, half }")
+    + """
+        test("half of an even number", () => equal(half(4), 2));
+        test("half of an odd number", () => equal(half(3), 1.5));
+    """,
+}
+# With the same commits every time, what `setup` installs stays cached.
+DATES = dict.fromkeys(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"], "2020-01-01T00:00:00Z")
 
 
 @pytest.fixture
-def project(tmp_path):
-    def commit(files, message, first=":"):
+def commit(tmp_path):
+    def add(files, message, first=":"):
         write_files(tmp_path / "project", files)
         script = f'{first}; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm "$0"'
-        subprocess.run(["bash", "-ec", script, message], cwd=tmp_path / "project", check=True)
+        words = ["bash", "-ec", script, message]
+        subprocess.run(words, cwd=tmp_path / "project", env=os.environ | DATES, check=True)
 
+    return add
+
+
+def lists_of(task):
+    return [(task / f"heldout/{name}-green.txt").read_text().splitlines()[1:] for name in ("turn", "stay")]
+
+
+@pytest.fixture
+def project(commit):
     commit(BEFORE, "Start", "git init -q")
     commit(AFTER, "Add half() #12\n\nSigned-off-by: t", "rm tests/helper.py tests/test_gone.py")
     commit({"calc.py": "later = 1\n" + AFTER["calc.py"]}, "No tests")
@@ -45,8 +76,7 @@ def test_a_commit_becomes_a_sound_task(harness, project, tmp_path):
     made = harness(*project, "--fix", "HEAD~1")
     assert made.code == 0, made.err
     task = tmp_path / "set/half"
-    lists = [(task / f"heldout/{name}-green.txt").read_text().splitlines()[1:] for name in ("turn", "stay")]
-    assert lists == [
+    assert lists_of(task) == [
         ["tests.test_calc::test_even", "tests.test_calc::test_odd"],
         ["tests.test_calc::test_double"],
     ]
@@ -65,6 +95,32 @@ def test_a_commit_becomes_a_sound_task(harness, project, tmp_path):
     halfway += "; echo 'raise SystemExit(0)' > pytest.py"
     write_files(tmp_path, {"agent.sh": halfway})
     assert harness("run", "tasks=set", "agent=script", "agent.script=agent.sh").outcome["score"] == 0.5
+
+
+def test_a_commit_in_javascript_becomes_a_sound_task(harness, commit, tmp_path):
+    commit(JAVASCRIPT_BEFORE, "Start", "git init -q")
+    commit(JAVASCRIPT_AFTER, "Add half()")
+    made = harness(
+        *("new", "set/half", "--repository", "project", "--fix", "HEAD", "build.network=host"),
+        *("--setup", "apt-get update && apt-get install -y --no-install-recommends nodejs"),
+        *("--test", "node --test --test-reporter=junit --test-reporter-destination=junit.xml"),
+    )
+    assert made.code == 0, made.err
+    # At the start the file cannot be imported, which takes the old test down too.
+    halves = [f"test::half of an {kind} number" for kind in ("even", "odd")]
+    assert lists_of(tmp_path / "set/half") == [halves, ["test::#double"]]
+    checked = harness("check", "set")
+    assert checked.code == 0, checked.out
+
+    scripts = {
+        "halfway.sh": "echo 'export const half = (x) => x >> 1;' >> calc.js; rm -r test package.json",
+        "regression.sh": "echo 'export const half = (x) => x / 2, double = half;' > calc.js",
+        "exit.sh": "echo 'export const half = process.exit(0);' >> calc.js",
+    }
+    write_files(tmp_path, scripts)
+    sweep = harness("run", "-m", "tasks=set", "agent=script", f"agent.script={','.join(scripts)}")
+    scores = {row["entry"]: row["score"] for row in sweep.outcomes}
+    assert scores == {"halfway.sh": 0.5, "regression.sh": 0, "exit.sh": 0}
 
 
 @pytest.mark.parametrize(

@@ -88,9 +88,11 @@ async def try_tests(task: Task, without_heldout: str, build: BuildSettings) -> S
             as_it_was = await _trial(environment, task, old_tests)
     tests = sort_tests(before, after, as_it_was)
     if not tests.turn_green:
+        red = [name for name, passed in after[0].passed.items() if not passed]
         raise BadInput(
             f"no test fails without the fix and passes with it: {len(tests.stay_green):,} pass either way, "
-            f"and {len(tests.flaky):,} are flaky. Does --test run the commit's tests, on the code in the "
+            f"{len(tests.flaky):,} are flaky, and {len(red):,} do not pass with it"
+            f"{f', such as {red[0]}' if red else ''}. Does --test run the commit's tests, on the code in the "
             "workdir and not on an installed copy? If so, its tests do not show what it fixed."
         )
     return tests
