@@ -44,13 +44,15 @@ class Console:
         return case_file(self.generator, stages or self.generator.STAGES, seed, self.reference)
 
     def with_bug(self, name):
+        return self.with_change(*self.bugs[name])
+
+    def with_change(self, file, old, new):
         """The executable of the reference with one line changed."""
-        file, old, new = self.bugs[name]
         folder = self.scratch / "bug"
         shutil.rmtree(folder, ignore_errors=True)
         shutil.copytree(self.scratch / "reference", folder)
         source = (folder / file).read_text()
-        assert source.count(old) == 1, name
+        assert source.count(old) == 1, old
         (folder / file).write_text(source.replace(old, new))
         return _make(folder)
 

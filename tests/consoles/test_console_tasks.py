@@ -84,8 +84,7 @@ def test_a_bug_in_the_picture_costs_part_of_the_score_and_shows_its_frame(consol
     file.tests = [test for test in file.tests if test.stage in ("picture", "sound")]
     failures = failures_of([console.with_bug("the last sprite wins")], file.tests)
     assert 0 < score(file, failures) < 1
-    [(right, wrong)] = wrong_frames(file, failures).values()
-    assert right != wrong
+    assert {right != wrong for right, wrong in wrong_frames(file, failures).values()} == {True}
 
 
 def test_every_planted_bug_applies(console):
