@@ -128,8 +128,9 @@ def _failure(history: History, folder: RunFolder) -> InfrastructureError:
             output = log.read_text(errors="replace") if log.exists() else ""
             reason += f"\nThe solution {ending}:\n{head_and_tail(output, SHOWN_CHARS // 2)}"
     return InfrastructureError(
-        "the task's own solution does not pass here, so nothing was spent on it. "
-        f"Mend the task, or set prove=false to run it anyway.\n{reason.strip()}",
+        "the task's own solution does not pass here, so nothing was spent on it. If this machine is why, "
+        "mend that and resume. If the task is, mend it and use a new output=: a sweep keeps its own copy. "
+        f"prove=false runs it anyway.\n{reason.strip()}",
         retry=False,
     )
 
