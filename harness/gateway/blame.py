@@ -17,7 +17,7 @@ from harness.gateway.prices import context_window
 from harness.gateway.provider.attempt import Attempt
 from harness.gateway.provider.prompt_sizes import characters_of
 from harness.gateway.provider.upstream import Upstream
-from harness.gateway.provider_error import NoConnection, ProviderError, Silence, Unhelpful
+from harness.gateway.provider_error import NoConnection, ProviderError, Silence, Unhelpful, is_overflow
 from harness.gateway.request import Request, control_request, padded
 from harness.models import Model
 
@@ -104,9 +104,7 @@ class Blame:
             if failures.waited_s >= THROTTLE_S:
                 raise self._lasting(f"the account is out of credit ({error})")
             return False
-        if failures.alike == needed - 1 and not (
-            error.sounds_like_overflow or await self._answers_previous()
-        ):
+        if failures.alike == needed - 1 and not (error.overflow or await self._answers_previous()):
             failures.alike = 0
         if failures.alike < needed:
             return False
@@ -118,10 +116,10 @@ class Blame:
     def doubt_about(self, error: ProviderError) -> str | None:
         """For a fault that the agent is given. With no earlier request to try, it may have been a burst.
 
-        An overflow and a filter's verdict are statements about the request, and need no more evidence.
+        A filter's verdict, and an overflow in known words, are about the request and need no more evidence.
         """
-        is_about_the_request = error.overflow or (isinstance(error, Unhelpful) and not error.empty)
-        if self.has_had_a_good_reply or is_about_the_request:
+        is_filtered = isinstance(error, Unhelpful) and not error.empty
+        if self.has_had_a_good_reply or is_filtered or is_overflow(error.status, error.text):
             return None
         return f"its last request failed, with no earlier one to check the provider by ({error})"
 

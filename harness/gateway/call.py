@@ -56,10 +56,9 @@ class Call:
                 if self._leaves_out_what_is_named(attempt.error):
                     self._on_fault(attempt, attempt.error, False)
                 elif await self._is_agents(attempt, attempt.error):
-                    if isinstance(attempt.error, Unhelpful):
-                        self.span.sent = attempt.began
-                        return attempt
                     self.span.disown()
+                    if isinstance(attempt.error, Unhelpful):
+                        return attempt
                     raise attempt.error
         finally:
             self.span.ended = clock.now()

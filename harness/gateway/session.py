@@ -30,7 +30,6 @@ from harness.wire.translation.translator import Translator
 DRAIN_S = 120.0
 MAX_PARALLEL_CALLS = 64
 _BACKOFF_PER_TIME_LIMIT = 4
-_COUNT_ATTEMPTS = 3
 _MAX_INCIDENTS = 10
 _MAX_UNHEARD = 8
 
@@ -174,18 +173,12 @@ class Session:
         self._owed = request, refusal
 
     async def _count(self, request: Request) -> Attempt:
-        if request.translation:  # Most providers cannot count, and an agent asks only for a rough size.
-            attempt = self._upstream.attempt(request)
-            count = DIALECTS[request.agent_wire.name].write_count(estimate(attempt).prompt)
-            attempt.parts = [json_bytes(count)]
+        """An agent asks only for a rough size, so an estimate serves where the provider gives none."""
+        if not request.translation and not (attempt := await self._upstream.send_briefly(request)).error:
             return attempt
-        for _ in range(_COUNT_ATTEMPTS):
-            attempt = await self._upstream.send_briefly(request)
-            if attempt.error is None:
-                return attempt
-            if not attempt.error.may_pass:
-                break
-        raise attempt.error or AssertionError()
+        attempt = self._upstream.attempt(request)
+        attempt.parts = [json_bytes(DIALECTS[request.agent_wire.name].write_count(estimate(attempt).prompt))]
+        return attempt
 
     async def _admit(self, request: Request) -> tuple[Call, asyncio.Task[Attempt]]:
         self._meter.tariff = await asyncio.shield(self._tariff_lookup)

@@ -10,11 +10,12 @@ GEMINI_AGENT = """\
     #!/usr/bin/env python3
     import json, os, urllib.request
     url = os.environ["GOOGLE_GEMINI_BASE_URL"] + "/v1beta/models/m:streamGenerateContent?alt=sse"
-    body = json.dumps({"contents": [{"role": "user", "parts": [{"text": "Go"}]}]}).encode()
-    events = [json.loads(line[5:]) for line in urllib.request.urlopen(url, body) if line.strip()]
-    parts = [part for event in events for part in event["candidates"][0]["content"]["parts"]]
-    if "".join(part["text"] for part in parts) == "SOLVED":
-        open("done", "w")
+    for words in ("One", "Two", "Three"):
+        body = json.dumps({"contents": [{"role": "user", "parts": [{"text": words}]}]}).encode()
+        events = [json.loads(line[5:]) for line in urllib.request.urlopen(url, body) if line.strip()]
+        parts = [part for event in events for part in event["candidates"][0]["content"]["parts"]]
+        assert "".join(part["text"] for part in parts) == "SOLVED"
+    open("done", "w")
 """
 ASKS_TWICE_AND_NEVER_AGAIN = """\
     #!/usr/bin/env python3
@@ -24,7 +25,7 @@ ASKS_TWICE_AND_NEVER_AGAIN = """\
         body = json.dumps({"messages": [{"role": "user", "content": words}]}).encode()
         urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
 """
-LIMITS = {"max_turns": 4, "max_tokens": 480, "max_cost_usd": 100, "timeout_s": 120, "max_continuations": 0}
+LIMITS = {"max_turns": 9, "max_tokens": 1080, "max_cost_usd": 100, "timeout_s": 120, "max_continuations": 0}
 
 
 @pytest.fixture
@@ -44,8 +45,10 @@ def faulty(tmp_path):
 @pytest.mark.parametrize("seeds", [range(1), pytest.param(range(1, 12), marks=pytest.mark.slow)])
 @pytest.mark.parametrize("protocol", ["chat", "responses", "messages", "gemini"])
 def test_a_solving_model_passes_within_its_limits(harness, faulty, tmp_path, protocol, seeds):
-    turns = [{"text": "SOLVED"}] if protocol == "gemini" else [{"shell": "touch done"}]
-    faults = {seed: random_faults(f"{protocol}{seed}", 2, longest_refusal=7) for seed in seeds}
+    # It takes three good replies, so that a fault in mid-run can cost the score.
+    commands = [{"shell": command} for command in ("true", "true", "touch done")]
+    turns = [{"text": "SOLVED"}] if protocol == "gemini" else commands
+    faults = {seed: random_faults(f"{protocol}{seed}", 3, longest_refusal=7) for seed in seeds}
     models = [faulty.model(f"m{seed}", faults[seed], turns=turns) for seed in seeds]
     write_files(tmp_path, {"agent.py": GEMINI_AGENT})
     agent = ["agent=script", "agent.script=agent.py"] if protocol == "gemini" else ["agent=builtin"]
@@ -64,7 +67,7 @@ def test_a_solving_model_passes_within_its_limits(harness, faulty, tmp_path, pro
     rows = sweep.outcomes
     assert [row for row in rows if row["status"] not in ("passed", "error")] == []
     assert sum(row["status"] == "passed" for row in rows) >= 0.8 * len(seeds), [row["error"] for row in rows]
-    assert all(row["turns"] <= 4 and row["budget_tokens"] <= 480 for row in rows)
+    assert all(row["turns"] <= 9 and row["budget_tokens"] <= 1080 for row in rows)
     unseen = [fault for fault in sweep.events("faulted") if not fault["passed_on"]]
     assert sum(row["retries"] for row in rows) == len(unseen) > 0
 

@@ -76,7 +76,7 @@ class FaultyProvider(ScriptedProvider):
         self.asked[name].append(is_control)
         coming = self.faults[name]
         is_spared = not coming or (is_control and (coming[0] is None or coming[0].spares_control))
-        if is_spared or route.get("count") or (fault := coming.popleft()) is None:
+        if is_spared or (fault := coming.popleft()) is None:
             return await super()._answer(http)
         if fault.kind in ("status", "throttle", "refusal"):
             headers = {"retry-after": str(fault.retry_after_s)} if fault.retry_after_s else {}

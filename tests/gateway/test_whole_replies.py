@@ -105,12 +105,26 @@ async def test_an_unhelpful_reply_that_recurs_is_the_models_own(faulty, kind):
     assert (await run.post())[0] == 200
     assert [fault.passed_on for fault in run.faults] == [False] * (REFUSALS_AS_EVIDENCE - 1) + [True]
     assert (len(run.calls), len(run.discarded), run.session.used.tokens) == (1, REFUSALS_AS_EVIDENCE - 1, 120)
+    assert run.session.backoff_s == 0, "or an agent could buy time with such replies"
 
 
 @pytest.mark.parametrize("kind", ["empty", "refusal"])
 async def test_it_is_not_while_the_runs_previous_request_fails_too(faulty, kind):
     run = faulty([None, *[Fault(kind, 400)] * 7])
     assert [await hear(run, "chat", stream=False) for _ in range(2)] == ["All of it."] * 2
+
+
+async def test_nor_if_its_words_only_sound_like_an_overflow(faulty):
+    run = faulty([None, *[Fault("refusal", 400, "too many tokens, please wait")] * 7])
+    assert [await hear(run, "chat", stream=False) for _ in range(2)] == ["All of it."] * 2
+
+
+async def test_a_count_that_fails_is_estimated(faulty):
+    run = faulty([Fault("status", 503)])
+    counted = await (await run.client("messages")).messages.count_tokens(
+        **plain_request("messages", "x" * 400)
+    )
+    assert (counted.input_tokens, len(run.coming)) == (100, 0)
 
 
 async def test_it_is_not_if_the_control_request_gets_one_too(faulty):
