@@ -29,6 +29,7 @@ ANSWER_S = 15  # for a supervisor to act on a signal request, after which the en
 RESTART_S, SNAPSHOT_S, SET_UP_S = 120, 1800, 3600
 INCIDENTS = {
     "memory": "a process was killed for passing the memory limit",
+    "host_memory": "a process was killed because the host ran out of memory",
     "processes": "the limit on processes was reached",
     "disk": "all processes were killed for filling the disk",
 }
@@ -45,6 +46,7 @@ class AgentContainer:
         self.restarted = False  # The agent's processes are gone, and it has not been told.
         self.is_spent = False  # It cannot start again, or verifiers have run in it.
         self.incidents: list[str] = []
+        self._has_stalled = False  # in this round, so that it had to be stopped
 
     async def restore(self, saved: Snapshot) -> None:
         problems = await self.checkpoints.restore(saved)
@@ -139,7 +141,8 @@ class AgentContainer:
         """If the supervisor cannot do it, stopping the container does."""
         try:
             return await clock.wait_for(request, ANSWER_S)
-        except (BrokenFromInside, TimeoutError):
+        except (BrokenFromInside, TimeoutError) as failure:
+            self._has_stalled |= isinstance(failure, TimeoutError)
             if not self.is_spent:
                 await self._revive()
             return None
@@ -160,6 +163,12 @@ class AgentContainer:
         if self.has_processes and not self._paused:
             await self.container.pause()
             self._paused = True
+
+    @asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        await self.pause()
+        yield
+        await self._unpause()
 
     async def _unpause(self) -> None:
         if self._paused:
@@ -201,6 +210,13 @@ class AgentContainer:
             return await self.checkpoints.peek(scratch)
         finally:
             await self.container.thaw()
+
+    def take_doubt(self, *, needs_its_processes: bool) -> str | None:
+        """What happened to it in this round that is not known to be the agent's doing."""
+        has_stalled, self._has_stalled = self._has_stalled, False
+        if has_stalled and needs_its_processes:
+            return "its container did not answer, and its processes were lost in restarting it"
+        return INCIDENTS["host_memory"] if INCIDENTS["host_memory"] in self.incidents else None
 
     def take_restarted(self) -> bool:
         restarted, self.restarted = self.restarted, False

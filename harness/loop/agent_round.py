@@ -80,7 +80,8 @@ class AgentRound:
         if session:
             if cut_by is StopReason.STOPPED:  # Nothing then hangs on whether a silent call had stalled.
                 session.cut_by = cut_by
-            await session.end_round()
+            async with self._container.paused():  # It may wait for minutes, off the agent's clock.
+                await session.end_round()
             backoff_s, cut_by = session.backoff_s, session.cut_by or cut_by
             if cut_by is not StopReason.STOPPED and (session.failure or session.cancelled):
                 return Effort(self._agent_s, backoff_s, None, None, session.failure or SweepCapReached())

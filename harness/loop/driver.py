@@ -209,6 +209,7 @@ class Driver:
                 doubt = f"its logs could not be left for its tests ({error})"
         snapshot, is_whole = await container.save(self._folder, number)
         await container.pause()
+        doubt = container.take_doubt(needs_its_processes=self._verifiers.may_verify_in_place) or doubt
         workdir, start = container.container.workdir, container.checkpoints.start
         worked = Worked(
             round=number,

@@ -293,7 +293,7 @@ class Container:
         self.link.tell("renew_lease", seconds=seconds)
 
     async def limits_hit(self) -> list[str]:
-        """Which of memory, processes and disk it has run out of since the last call."""
+        """Which of memory, host_memory, processes and disk it has run out of since the last call."""
         return list(await self.ask("limits_hit"))
 
     async def freeze(self) -> bool:

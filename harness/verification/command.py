@@ -29,6 +29,9 @@ async def run_verifier(container: Container, verifier: Verifier) -> Verdict:
     )
     if result.starved:
         raise InfrastructureError(f"the host was too busy to run '{verifier.name}'. Lower concurrency=.")
+    may_have_failed = result.exit_code != 0 or verifier.reward_folder
+    if may_have_failed and "host_memory" in await container.limits_hit():
+        raise InfrastructureError(f"the host ran out of memory under '{verifier.name}'. Lower concurrency=.")
     # If only its folder is missing, the verifier has failed: the agent may have been meant to make it.
     if not (result.started or await _can_start(container, verifier)):
         raise NoVerdict(f"The verifier {result.output}")

@@ -18,3 +18,11 @@ def test_only_the_visible_devices_are_used_whatever_the_concurrency(harness, tmp
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3")
     refused = harness("run", *settings)
     assert refused.code == 2 and "suite/c asks for gpus=2, and the engine has 1" in refused.err
+
+
+def test_no_grade_shares_the_gpu_with_the_agent(play):
+    grade = {"command": """echo "{\\"score\\": 0.$(cat n)}" > $HARNESS_REPORT; false"""}
+    script = "sleep $((HARNESS_ROUND * 2 - 2)); echo $HARNESS_ROUND > n"
+    sweep = play(script, "limits.max_continuations=1", resources={"gpus": 1}, grade=grade)
+    assert (sweep.outcome["first_round_score"], sweep.outcome["score"]) == (0.1, 0.2)
+    assert sweep.events("graded")[0]["at"] > sweep.events("worked")[-1]["at"]

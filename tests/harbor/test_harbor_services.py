@@ -1,6 +1,8 @@
 import pytest
 from harbor_tasks import DOCKERFILE, FULL_MARKS, NO_MARKS, SEALED, assert_full_marks, rewarding, script
 
+from harness.sandbox.container import Container
+
 FETCH = """python3 -c 'import urllib.request as r; print(r.urlopen("http://localhost:8000/page").read())'"""
 SERVE = """
     python3 -m http.server 8000 2>> /var/log/served.log >/dev/null &
@@ -194,3 +196,12 @@ def test_leaving_no_room_for_its_logs_buys_no_fresh_start(attempt, work, status)
     )
     sweep = attempt(agent)
     assert (sweep.outcome["status"], len(sweep.prompts)) == (status, 1)
+
+
+def test_services_that_a_stall_of_the_engine_costs_are_no_zero(attempt, monkeypatch):
+    async def stalled(container):
+        raise TimeoutError
+
+    monkeypatch.setattr(Container, "freeze", stalled)
+    status, error, score = attempt(f"touch page\n{SERVE}", FETCH).result
+    assert (status, score) == ("error", None) and "did not answer" in error

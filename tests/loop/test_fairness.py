@@ -6,7 +6,9 @@ import sys
 import textwrap
 import time
 from dataclasses import replace
+from pathlib import Path
 
+import docker
 import pytest
 from support import Sweep, start_harness, wait_for, write_files, write_task
 
@@ -132,3 +134,49 @@ def test_a_wait_outlasts_a_suspension_and_not_its_own_time():
 def test_protected_paths_are_checked_in_a_workdir_too_large_to_save(play, path, status):
     files = {"Dockerfile": "FROM harness-base"}
     assert play("touch done", files=files, workdir="/", protect=[path]).outcome["status"] == status
+
+
+@pytest.mark.skipif(not Path("/sys/fs/cgroup/memory").is_dir(), reason="only cgroups v1 nests containers")
+@pytest.mark.parametrize("where", ["agent", "gate"])
+def test_a_kill_for_the_hosts_memory_is_no_zero(play, monkeypatch, where):
+    """The host is played by a container that the run's own are inside."""
+    client, create = docker.from_env(), docker.APIClient.create_container_from_config
+    assert play("touch done").outcome["score"] == 1
+    small = {"mem_limit": "200m", "memswap_limit": "200m", "network_mode": "none"}
+    host = client.containers.run("harness-base", "sleep 600", detach=True, **small)
+
+    def create_inside(api, config, *more, **options):
+        config["HostConfig"]["CgroupParent"] = f"/docker/{host.id}"
+        return create(api, config, *more, **options)
+
+    monkeypatch.setattr(docker.APIClient, "create_container_from_config", create_inside)
+    hungry = """python3 -c 'b"x" * (400 << 20)' || exit 1"""
+    try:
+        script, gate = (hungry, "test -f done") if where == "agent" else ("true", hungry)
+        status, error, score = play(f"{script}; touch done", gates=[{"command": gate}]).result
+    finally:
+        host.remove(force=True)
+        client.close()
+    assert (status, score) == ("error", None) and "host ran out of memory" in error
+
+
+def test_a_process_that_wakes_itself_does_no_work_while_a_dropped_call_is_read(play, tmp_path):
+    write_files(tmp_path, {"scripts/m.yaml": "turns: [{text: Slow., delay_s: 12}]"})
+    worker = """
+        import ctypes, os, threading, time, urllib.request
+        body = b'{"messages": [{"role": "user", "content": "Go"}]}'
+        url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+        threading.Thread(target=urllib.request.urlopen, args=(url, body)).start()
+        libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
+        libc.timer_create(1, (ctypes.c_int * 16)(0, 0, 18), ctypes.byref(timer))  # SIGCONT
+        libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 10**8, 0, 10**8), None)
+        time.sleep(1)
+        open("begun", "w")
+        for _ in range(70):
+            time.sleep(0.1)
+        open("done", "w")
+    """
+    script = "python3 worker.py & until [ -e begun ]; do sleep 0.1; done"
+    model = ["model=scripted/m", "providers.scripted.scripts=scripts", "limits.max_continuations=0"]
+    sweep = play(script, *model, files={"workspace/worker.py": worker})
+    assert (sweep.outcome["turns"], sweep.outcome["score"]) == (1, 0)

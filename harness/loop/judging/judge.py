@@ -26,17 +26,19 @@ class Judge:
         self._workdir = sidecars.environment.blueprint.workdir
         self.verifiers = [VerifierRunner(sidecars, step, proof) for step in task.steps]
         self.background = Background()
-        self._final_grade: Callable[[], Awaitable[None]] | None = None
+        self._put_off: list[Callable[[], Awaitable[None]]] = []  # grades, until the run has stopped
 
     async def judge(self, snapshot: Snapshot, live: LiveSystem | None) -> None:
         """The last round's gates now, and its grade where the agent cannot watch it."""
         await self.gates(snapshot, live)
         grading = partial(self.grade, self._recorder.history.rounds[-1], snapshot, live)
-        if (
-            self._task.grade and self._task.sidecars
-        ):  # They would keep what it sent them, for the agent to read.
-            self._final_grade = grading
-        elif self._task.grade:
+        if not self._task.grade:
+            return
+        if self._task.sidecars:  # They would keep what it sent them, for the agent to read.
+            self._put_off = [grading]
+        elif self._task.demand.gpus and not live:  # It would take the GPU's memory from the agent.
+            self._put_off.append(grading)
+        else:
             self.background.submit(grading)
             if live:  # The container cannot serve both the grade and the next round.
                 await self.background.finish()
@@ -51,14 +53,14 @@ class Judge:
                 if not round.judged:
                     await self.gates(snapshot)
                 if lacks_grade and task.sidecars:
-                    self._final_grade = partial(self.grade, round, snapshot)
+                    self._put_off = [partial(self.grade, round, snapshot)]
                 elif lacks_grade:
                     await self.grade(round, snapshot)
 
     async def finish(self) -> None:
         """Once the run has stopped."""
-        if self._final_grade:
-            await self._final_grade()
+        for grading in self._put_off:
+            self.background.submit(grading)
         await self.background.finish()
 
     async def aclose(self) -> None:

@@ -66,7 +66,8 @@ class Prober:
     async def take(self, container: AgentContainer, used: Used) -> None:
         """The agent waits only for the snapshot. It is scored while the agent goes on."""
         self._last, round = used, self._recorder.history.current
-        if self._spec.task.sidecars:  # They would keep what the verifiers did to them.
+        # Sidecars would keep what the verifiers did to them, and a GPU is the agent's alone.
+        if self._spec.task.sidecars or self._spec.task.demand.gpus:
             return
         # A copy lacks the agent's services, so its score would be too low.
         if not round or (self._verifiers.may_verify_in_place and await self._has_services(container)):

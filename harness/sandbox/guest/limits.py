@@ -47,14 +47,32 @@ class Limits:
     def take_hits(self) -> list[str]:
         """Those since the last call."""
         for limit, name, counter in COUNTERS:
-            if os.path.exists(path := f"/sys/fs/cgroup/{name}"):
-                with open(path) as file:
-                    count = int(dict(line.split() for line in file).get(counter, 0))
-                if count > self.counts.get(name, 0):
-                    self.hit.add(limit)
-                self.counts[name] = count
+            count = _counters(name).get(counter, 0)
+            if count > self.counts.get(name, 0):
+                self.hit.add("host_memory" if limit == "memory" and not _has_filled_its_memory() else limit)
+            self.counts[name] = count
         hits, self.hit = sorted(self.hit), set()
         return hits
+
+
+def _words_of(name: str) -> list[str]:
+    try:
+        with open(f"/sys/fs/cgroup/{name}") as file:
+            return file.read().split()
+    except FileNotFoundError:
+        return []
+
+
+def _counters(name: str) -> dict[str, int]:
+    words = _words_of(name)
+    return dict(zip(words[::2], map(int, words[1::2]), strict=True))
+
+
+def _has_filled_its_memory() -> bool:
+    """If not, whatever was killed for memory was killed because the host had none left."""
+    if peak := _words_of("memory/memory.max_usage_in_bytes"):
+        return int(peak[0]) >= 0.9 * int(_words_of("memory/memory.limit_in_bytes")[0])
+    return _counters("memory.events").get("oom", 0) > 0
 
 
 def _free_bytes() -> int:
