@@ -18,6 +18,15 @@ from pathlib import Path
 sys.path[:0] = [str(Path(__file__).parents[1] / folder) for folder in ("tests", "tests/analysis")]
 
 HARNESS = Path(sys.executable).with_name("harness")
+# By the page's own clock, since it cannot answer us while it draws the plots.
+NOTE_WHEN_TABLES_ARE_PAINTED = """
+    window.tablesPainted = new Promise((resolve) => {
+      const note = () => resolve(Date.now());
+      const look = () =>
+        document.querySelector("#runs tbody a") ? setTimeout(note) : requestAnimationFrame(look);
+      requestAnimationFrame(look);
+    });
+"""
 
 
 def write_sweep(folder, entries, tasks, attempts, conversations=False):
@@ -161,10 +170,11 @@ def open_viewer(sweep):
     ]
     write_calls(RunFolder(sweep / "runs" / "run-1"), calls)
     with browser_page() as page:
-        marks = [time.perf_counter()]
+        page.add_init_script(NOTE_WHEN_TABLES_ARE_PAINTED)
+        marks = [time.time()]
 
-        def timed(what):
-            marks.append(time.perf_counter())
+        def timed(what, at=None):
+            marks.append(at or time.time())
             print(f"view: {what} in {marks[-1] - marks[-2]:.2f} s, {marks[-1] - marks[0]:.2f} s in all")
 
         with subprocess.Popen([HARNESS, "view", sweep], stdout=subprocess.PIPE, text=True) as viewer:
@@ -172,9 +182,8 @@ def open_viewer(sweep):
                 link = viewer.stdout.readline().strip()
                 timed("prints its link")
                 page.goto(link, wait_until="commit")
-                page.wait_for_selector("#runs tbody a")
-                timed("shows every table")
                 page.wait_for_selector("body[data-drawn]")
+                timed("shows every table", page.evaluate("tablesPainted") / 1000)
                 timed("then draws every plot")
                 page.locator("#runs tbody a").first.click()
                 page.get_by_role("button", name="Conversation").click()

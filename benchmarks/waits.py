@@ -147,7 +147,7 @@ def stall(folder):
     write(folder / "tasks/steady/task.yaml", {"instruction": "Talk.", "gates": [{"command": "true"}]})
     scenes = [
         {"task": "Make.", "turns": [{"shell": file_maker(200_000, 100), "delay_s": 2}]},
-        {"task": "Talk.", "turns": [{"shell": "true", "delay_s": 0.05, "repeat": True}]},
+        {"task": "Talk.", "turns": [{"shell": "true", "delay_s": 0.02, "repeat": True}]},
     ]
     settings = [*scripted(folder, "two", scenes=scenes), "probes=0", "limits.max_turns=100000"]
     command = [HARNESS, "run", "tasks=tasks", *settings, "concurrency=2", "output=out"]
@@ -161,10 +161,11 @@ def stall(folder):
     begins, ends = events(large, "called")[-1]["at"], events(large, "finished")[0]["at"]
     calls = [call["at"] for call in events(steady, "called")]
     gaps = [later - earlier for earlier, later in pairwise(calls) if later > begins and earlier < ends]
-    usual = statistics.median(gaps)
+    # Against its neighbours, since every call takes longer as the conversation grows.
+    delays = [gap - statistics.median(gaps[max(at - 20, 0) : at + 20]) for at, gap in enumerate(gaps)]
     print(
         f"stall: of {len(gaps)} calls in {ends - begins:.0f} s, the slowest came",
-        f"{(max(gaps) - usual) * 1000:.0f} ms later than the usual {usual * 1000:.0f} ms",
+        f"{max(delays) * 1000:.0f} ms late; one comes every {statistics.median(gaps) * 1000:.0f} ms",
     )
 
 
