@@ -114,13 +114,15 @@ def test_a_commit_in_javascript_becomes_a_sound_task(harness, commit, tmp_path):
 
     scripts = {
         "halfway.sh": "echo 'export const half = (x) => x >> 1;' >> calc.js; rm -r test package.json",
-        "regression.sh": "echo 'export const half = (x) => x / 2, double = half;' > calc.js",
+        "regression.sh": "echo 'export const half = (x) => x / 2, double = half;' > calc.js\n"
+        "mkdir -p node_modules/.vite; touch node_modules/.vite/results.json",
         "exit.sh": "echo 'export const half = process.exit(0);' >> calc.js",
     }
     write_files(tmp_path, scripts)
     sweep = harness("run", "-m", "tasks=set", "agent=script", f"agent.script={','.join(scripts)}")
     scores = {row["entry"]: row["score"] for row in sweep.outcomes}
     assert scores == {"halfway.sh": 0.5, "regression.sh": 0, "exit.sh": 0}
+    assert [row["entry"] for row in sweep.outcomes if row["flags"]] == ["halfway.sh"]
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ class Fix:
     deleted_tests: list[str]
     solution: bytes  # a patch
     protect: list[str]
+    ignore: list[str]
 
     @property
     def has_python_tests(self) -> bool:
@@ -82,8 +83,11 @@ def _take_apart(clone: Path, url: str, commit: str, test_paths: list[str]) -> Fi
     if any(path.endswith(".py") for path in tests):
         # `python -m pytest` would take a module of that name from the workdir.
         present += [*paths.PYTEST_HOOKS, *paths.PYTHON_PROJECT, "**/pytest{,.py}"]
+    installed = []
     if "package.json" in at_start:
-        present += [*paths.JAVASCRIPT_HOOKS, "**/node_modules"]  # `setup` puts the runner there.
+        present += paths.JAVASCRIPT_HOOKS
+        # `setup` puts the runner there, and the runner its caches, which are no edit to be flagged.
+        installed.append("**/node_modules")
     # A merge's own message seldom says what was done.
     log = _ask(
         clone, "log", "--reverse", "--no-merges", "--format=%B", "--no-show-signature", f"{parent}..{commit}"
@@ -98,4 +102,5 @@ def _take_apart(clone: Path, url: str, commit: str, test_paths: list[str]) -> Fi
         deleted_tests=[path for path in held_out if modes[path] == ABSENT],
         solution=_ask(clone, "diff-tree", "-p", "--binary", "--no-renames", parent, commit, "--", *changed),
         protect=paths.sparing(dict.fromkeys(present), changed),
+        ignore=paths.sparing(installed, changed),
     )

@@ -100,6 +100,7 @@ def _task_file(fix: Fix, request: Request, lists: str, timeout_s: int) -> bytes:
         },
         "limits": {"max_continuations": 0},
         "protect": fix.protect,
+        "ignore": fix.ignore,
     }
     given = {key: value for key, value in keys.items() if value}
     return yaml.dump(given, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000).encode()
