@@ -163,10 +163,11 @@ def test_a_kill_for_the_hosts_memory_is_no_zero(play, monkeypatch, where):
 def test_a_process_that_wakes_itself_does_no_work_while_a_dropped_call_is_read(play, tmp_path):
     write_files(tmp_path, {"scripts/m.yaml": "turns: [{text: Slow., delay_s: 12}]"})
     worker = """
-        import ctypes, os, threading, time, urllib.request
+        import ctypes, os, signal, threading, time, urllib.request
         body = b'{"messages": [{"role": "user", "content": "Go"}]}'
         url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
         threading.Thread(target=urllib.request.urlopen, args=(url, body)).start()
+        signal.signal(signal.SIGCONT, lambda *_: None)  # A timer stops if its signal is ignored.
         libc, timer = ctypes.CDLL(None), ctypes.c_void_p()
         libc.timer_create(1, (ctypes.c_int * 16)(0, 0, 18), ctypes.byref(timer))  # SIGCONT
         libc.timer_settime(timer, 0, (ctypes.c_long * 4)(0, 10**8, 0, 10**8), None)
