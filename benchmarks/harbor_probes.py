@@ -69,7 +69,7 @@ SERVICES = {
     "still-starting": probe(
         "(sleep 2; exec python3 -m http.server 8000) &>/dev/null &", "soon get http://localhost:8000"
     ),
-    "pid-file": probe(SERVE, "kill -0 $(cat pid)", "grep -a http.server /proc/$(cat pid)/cmdline"),
+    "pid-file": probe(SERVE, "kill -0 $(cat pid)", "grep -a http.serve[r] /proc/$(cat pid)/cmdline"),
     "long-command-line": probe(
         "nohup python3 -c 'import time; time.sleep(999)' $(seq 3000) last-word &>/dev/null &",
         "ps axww | grep 'last-wor[d]' >/dev/null",
