@@ -118,7 +118,7 @@ def accesses(
     mask = varying(p)
     base = p.rng.randrange(END) & ~mask
     for _ in range(3 if stores else 1):
-        names = ["ST" if p.rng.random() < stores else "LD" for _ in range(together - 1)] + ["LD"]
+        names = ["ST" if p.rng.random() < stores else "LD" for _ in range(together)]
         scratch = SCRATCH if stores else 0
         p.draw(range(together), mask & ~scratch, window | base | scratch)
         p.code += [p.word(name, SPARE, s=register) for register, name in enumerate(names)]
@@ -282,7 +282,8 @@ DOCUMENTED: dict[str, tuple[int, list[Part]]] = {
         name: (1000, [partial(instructions, names=[name, name, "SET"], count=12), halt])
         for name in ("MUL", "BNZ", "BMI")
     },
-    "windows": (1500, [slow_code, partial(instructions, names=["LD", "ST"], window=STREAMED), halt]),
+    "data in a slow window": (1000, [partial(instructions, names=["LD", "ST"], window=STREAMED), halt]),
+    "code in a slow window": (1000, [slow_code, partial(instructions, names=[*ARITHMETIC, "ST"]), halt]),
     "code that overwrites itself": (200, [own_code]),
     "timer": (600, [as_handler]),
     "blitter": (400, [blitter, status, instructions]),
@@ -293,15 +294,15 @@ DOCUMENTED: dict[str, tuple[int, list[Part]]] = {
     "devices disturbed": (2400, [*DEVICES, port_writes]),
 }
 
-# For each unit: two first steps, which time or show each of a few decisions, then longer experiments, many of
-# which show only sums of several. The last is the one that runs beside other units'.
+# For each unit: two first steps, then harder experiments. The last is the one that runs beside other units'.
+# Most units are timed one decision at a time for only a dozen or so. What comes later shows only in sums.
 UNITS: dict[str, dict[str, tuple[int, list[Part]]]] = {
     "multiplier": {
         "small operands": (60, [partial(chosen_products, operand=lambda p: p.rng.randrange(16))]),
         "single bits": (60, [partial(chosen_products, operand=partial(bits, count=1, among=range(16)))]),
-        "short operands": (1000, [partial(products, mask=low_bits)]),
-        "any operands": (1200, [partial(products, mask=some_bits)]),
-        "two at a time": (1500, [partial(products, mask=some_bits, together=2)]),
+        "a few of any size": (160, [partial(products, mask=some_bits)]),
+        "short operands": (1200, [partial(products, mask=low_bits, together=2)]),
+        "any operands": (1500, [partial(products, mask=some_bits, together=2)]),
     },
     "mixer": {
         "one word": (30, [partial(picture, words=1, frames=1, kinds=16, stay=0.5)]),
@@ -336,15 +337,16 @@ UNITS: dict[str, dict[str, tuple[int, list[Part]]]] = {
     "predictor": {
         "one pattern": (80, [partial(branches, count=1, patterned=True)]),
         "one loop": (70, [loop]),
-        "one branch on noise": (500, [partial(branches, count=1)]),
+        "one branch on noise": (180, [partial(branches, count=1)]),
+        "two branches on noise": (1200, [partial(branches, count=2)]),
         "three patterns": (1200, [partial(branches, count=3, patterned=True)]),
         "an uneven loop": (1200, [uneven_loop]),
         "branches in a loop": (1800, [partial(loop, inside=partial(branches, count=2))]),
     },
     "memory": {
-        "neighbours": (70, [partial(close_loads, window=SLOW, spread=32)]),
+        "neighbours": (70, [partial(close_loads, window=SLOW, spread=8)]),
         "distant words": (110, [slow_load]),
-        "one load at a time": (500, [slow_load]),
+        "a dozen close loads": (110, [partial(close_loads, window=SLOW, spread=32)]),
         "two at a time": (1200, [partial(slow_load, together=2, stores=0.3)]),
         "code": (600, [slow_code, timed_code]),
         "loads and stores": (1500, [slow_accesses]),
@@ -352,7 +354,8 @@ UNITS: dict[str, dict[str, tuple[int, list[Part]]]] = {
     "cache": {
         "neighbours": (70, [partial(close_loads, window=CACHED, spread=6)]),
         "four distant words": (130, [partial(cached, varying=any_of(2, 8))]),
-        "one load at a time": (500, [partial(cached, varying=any_of(3, 4))]),
+        "a dozen loads": (220, [partial(cached, varying=any_of(3, 8))]),
+        "two at a time": (1200, [partial(cached, varying=any_of(4, 2, 9), together=2)]),
         "eight distant words": (1500, [partial(cached, varying=any_of(3, 8), together=3)]),
         "many words": (2000, [partial(cached, varying=any_of(5), together=4)]),
         "loads and stores": (2000, [partial(cached, varying=any_of(4, 3, 9), together=4, stores=0.3)]),
@@ -360,9 +363,10 @@ UNITS: dict[str, dict[str, tuple[int, list[Part]]]] = {
     "ahead": {
         "a short stream": (110, [partial(streams, count=1)]),
         "two short streams": (180, [partial(streams, count=2)]),
-        "one that stumbles": (1200, [partial(streams, count=1, stumble=True)]),
+        "one that stumbles": (400, [partial(streams, count=1, stumble=True)]),
+        "two that stumble": (1500, [partial(streams, count=2, stumble=True)]),
         "three streams": (1200, [partial(streams, count=3)]),
-        "two that stumble": (2000, [partial(streams, count=2, stumble=True)]),
+        "three that stumble": (2400, [partial(streams, count=3, stumble=True)]),
     },
     "arbiter": {
         "the blitter": (70, [slow_devices, blitter, partial(close_loads, window=SLOW, spread=2)]),

@@ -13,7 +13,7 @@ from kit import Check, Reference
 PICTURES = {"screen": 32}
 WEIGHTS = {"documented": 8, "first steps": 12, "alone": 25, "pairs": 25, "fours": 15, "everything": 15}
 # How many cases a hidden test has.
-CASES = {"documented": 4, "first steps": 3, "alone": 3, "pairs": 1, "fours": 1, "everything": 1}
+CASES = {"documented": 4, "first steps": 3, "alone": 3, "pairs": 2, "fours": 2, "everything": 1}
 # The traces are drawn as the hidden cases are, but there are this many times more. So a wrong rule that
 # fits them all, whether or not the library has it, is unlikely to get a hidden case wrong.
 TRACES_PER_CASE = 10

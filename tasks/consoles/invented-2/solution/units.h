@@ -61,13 +61,13 @@ static num mixer(num source, num target) {
 static num decoder(num code) {
     num mode = u.decoder.governor.mode, level = u.decoder.level, before = u.decoder.before;
     num step = u.decoder.step, last_code = u.decoder.last_code, size = (4 + step % 4) << step / 4;
-    num total = (pick(mode, level + ((level - before) >> 1) - (level >> 2), level - (level >> 3))) + (pick(code & 8, -1, 1) * ((at("01234679", code & 7) * size) >> 2));
+    num total = (pick(mode, level - (level >> 3), level + ((level - before) >> 1) - (level >> 2))) + (pick(code & 8, -1, 1) * (((2 * (code & 7) + 1) * size) >> 2));
     before = u.decoder.before = level;
-    level = u.decoder.level = (((total + 2048) & 4095) - 2048);
-    u.decoder.step = clamp(step + (at("11111357", code & 7)) - 2 + (2 * (code == last_code)), 23);
+    level = u.decoder.level = (max(-2048, min(2047, total)));
+    u.decoder.step = clamp(step + (at("01112235", code & 7)) - 2 + (2 * (code == last_code)), 23);
     u.decoder.last_code = code;
-    num event = ((code ^ last_code) < 8);
-    govern(&u.decoder.governor, mode ? (event == 0) : event, 1, 9);
+    num event = (level > before);
+    govern(&u.decoder.governor, mode ? (event == 0) : event, 0, 9);
     return level;
 }
 
@@ -77,11 +77,11 @@ static num sampler(num due, num last, num next, num cycle) {
     num mode = u.sampler.governor.mode, refusals = u.sampler.refusals++, since = u.sampler.since;
     num backoff = u.sampler.backoff, gap = cycle - u.sampler.taken_at, last_due = u.sampler.last_due;
     num ready = cycle - since >= (2 + 3 * (due & 1)) + backoff;
-    if ((!ready || (pick(mode, (next == IN) | (next == MIX) | (last == ADDI), (last == SET) | (last == AND) | (next == EXT)))) && refusals < 5) return 0;
-    u.sampler.backoff = clamp((pick(due == last_due, backoff + 1, backoff - 2)), 3);
+    if ((!ready || (pick(mode, (last == LD) | (next == ST), (next == IN) | (next == MIX) | (last == ADDI)))) && refusals < 5) return 0;
+    u.sampler.backoff = clamp((pick(refusals & 1, backoff + 1, backoff - 1)), 3);
     u.sampler.refusals = 0, u.sampler.taken_at = cycle, u.sampler.last_due = due;
     num event = (gap < 56);
-    govern(&u.sampler.governor, mode ? (event == 0) : event, 0, 6);
+    govern(&u.sampler.governor, mode ? event : event, 0, 13);
     return 1;
 }
 
@@ -138,14 +138,14 @@ static num cache(num address, num store) {
 
 /* Learns strides. Returns whether to read u.ahead.target. */
 static num ahead(num pc, num address) {
-    __auto_type entry = &u.ahead.entries[(pc >> 1) & 3];
+    __auto_type entry = &u.ahead.entries[pc & 3];
     num mode = u.ahead.governor.mode, last_target = u.ahead.target, trust = entry->trust;
     num step = address - entry->address, last_step = entry->step, same = step == entry->stride;
-    trust = entry->trust = clamp((pick(same, trust + 2, trust >> 1)), 5);
+    trust = entry->trust = clamp((pick(same, trust + 1, trust - 2)), 5);
     if ((step == last_step)) entry->stride = step;
     entry->address = address, entry->step = step;
-    num stride = entry->stride, target = (address + stride * (pick(mode, 1 + (trust > 3), 1))) & 0xfff, event = (same == 0);
-    govern(&u.ahead.governor, mode ? 1 : event, 0, 9);
+    num stride = entry->stride, target = (address + stride * (pick(mode, 1 + (trust > 3), 2))) & 0xfff, event = (same == 0);
+    govern(&u.ahead.governor, mode ? event : event, 1, 6);
     if (trust < 2 || !((target >> 6) == (address >> 6))) return false;
     u.ahead.target = target;
     return true;

@@ -61,13 +61,13 @@ static num mixer(num source, num target) {
 static num decoder(num code) {
     num mode = u.decoder.governor.mode, level = u.decoder.level, before = u.decoder.before;
     num step = u.decoder.step, last_code = u.decoder.last_code, size = (4 + step % 4) << step / 4;
-    num total = (pick(mode, level - (level >> 3), (3 * level + before) >> 2)) + (pick(code & 8, -1, 1) * (((2 * (code & 7) + 1) * size) >> 2));
+    num total = (level - (before >> 2)) + ((((code ^ 8) - 8) * size) >> 1);
     before = u.decoder.before = level;
-    level = u.decoder.level = (((total + 2048) & 4095) - 2048);
-    u.decoder.step = clamp(step + (at("11111357", code & 7)) - 2 + ((level < 0) != (before < 0)), 23);
+    level = u.decoder.level = (pick(total > 1023, 1023 + ((total - 1023) >> 2), max(total, -2048)));
+    u.decoder.step = clamp(step + (at("01112235", code & 7)) - 2 + (pick(mode, (level < 0) != (before < 0), pick(code + last_code == 0, -3, 0))), 23);
     u.decoder.last_code = code;
-    num event = ((code ^ last_code) < 8);
-    govern(&u.decoder.governor, mode ? (event == 0) : event, 1, 6);
+    num event = (level < 0);
+    govern(&u.decoder.governor, mode ? event : event, ALL, 9);
     return level;
 }
 
@@ -138,15 +138,15 @@ static num cache(num address, num store) {
 
 /* Learns strides. Returns whether to read u.ahead.target. */
 static num ahead(num pc, num address) {
-    __auto_type entry = &u.ahead.entries[(address >> 8) & 3];
+    __auto_type entry = &u.ahead.entries[(pc >> 1) & 3];
     num mode = u.ahead.governor.mode, last_target = u.ahead.target, trust = entry->trust;
     num step = address - entry->address, last_step = entry->step, same = step == entry->stride;
     trust = entry->trust = clamp((pick(same, trust + 2, trust >> 1)), 5);
-    if ((step * step < 400)) entry->stride = step;
+    if ((step != 0)) entry->stride = step;
     entry->address = address, entry->step = step;
-    num stride = entry->stride, target = (address + stride * (pick(mode, 2, 1))) & 0xfff, event = same;
-    govern(&u.ahead.governor, mode ? (event == 0) : event, 1, 9);
-    if (trust < 2 || !((target >> 3) != (last_target >> 3))) return false;
+    num stride = entry->stride, target = (address + stride * (pick(mode, 2, 1 + (trust > 3)))) & 0xfff, event = (step > 0);
+    govern(&u.ahead.governor, mode ? (event == 0) : event, 0, 9);
+    if (trust < 2 || !((stride > -6) & (stride < 12))) return false;
     u.ahead.target = target;
     return true;
 }
