@@ -22,7 +22,7 @@ demo: setup ## Run the main job with no API key
 test: setup-tests ## Run the tests, against a real engine
 	$(PYTEST) -m "not all_agents and not slow"
 
-test-quick: ## Run the in-process tests and a few whole runs, in under a minute
+test-quick: ## Run the in-process tests and a few whole runs, in about a minute
 	@test -x $(BIN)/pytest || $(MAKE) setup-tests
 	$(PYTEST) --quick -m "not all_agents and not slow"
 
