@@ -21,7 +21,8 @@ from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import Snapshot
 from harness.errors import InfrastructureError
 from harness.loop.agent_round import AgentRound, Effort, SweepCapReached
-from harness.loop.judging import judge
+from harness.loop.judging import outcome
+from harness.loop.judging.judge import Judge
 from harness.loop.judging.probes import Prober
 from harness.loop.prompts import next_prompt
 from harness.loop.proof import ReadyTask
@@ -52,7 +53,7 @@ class Driver:
         self._trajectory = trajectory
         self._agent = make_agent(spec.agent, spec.model, spec.task, spec.build)
         self._sidecars = Sidecars(ready.environment, spec.task)
-        self._judge = judge.Judge(spec.task, self._sidecars, ready.proof, recorder)
+        self._judge = Judge(spec.task, self._sidecars, ready.proof, recorder)
         self._prober = Prober(spec, self._judge.verifiers[0], self._judge.background, recorder)
         self._step = 0
         self._container: AgentContainer | None = None
@@ -81,8 +82,8 @@ class Driver:
             self._judge.background.raise_any_failure()
             await self._round(len(self._history.rounds) + 1)
         await self._judge.finish()
-        judge.require_an_earned_failure(self._task, self._history)
-        return Finished(status=judge.status_of(self._history), stop_reason=reason)
+        outcome.require_an_earned_failure(self._task, self._history)
+        return Finished(status=outcome.status_of(self._history), stop_reason=reason)
 
     async def aclose(self) -> None:
         async with AsyncExitStack() as closing:  # In reverse, and all of them whatever fails.
@@ -95,7 +96,7 @@ class Driver:
 
     def _stop_reason(self) -> StopReason | None:
         asked = self._history.rounds and self._history.rounds[-1].judged and asked_to_stop(self._folder)
-        return judge.stop_reason(self._task, self._history) or (StopReason.STOPPED if asked else None)
+        return outcome.stop_reason(self._task, self._history) or (StopReason.STOPPED if asked else None)
 
     def _record_start(self, queued_s: float, setup_s: float) -> None:
         started = Started(
@@ -142,8 +143,8 @@ class Driver:
             await self._park(effort.parked_by)
 
     async def _container_for_next_round(self) -> AgentContainer:
-        before, self._step = self._step, judge.next_step(self._task, self._history)
-        task, begins_step = self._step_task, judge.begins_a_step(self._task, self._history)
+        before, self._step = self._step, outcome.next_step(self._task, self._history)
+        task, begins_step = self._step_task, outcome.begins_a_step(self._task, self._history)
         if self._container and self._step != before:
             await self._container.pass_on(task, self._agent)
         container = await self._open_container()

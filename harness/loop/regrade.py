@@ -9,7 +9,8 @@ from harness.budget import StopReason
 from harness.environment.sidecars import Sidecars
 from harness.environment.snapshot import load_snapshot
 from harness.errors import InfrastructureError
-from harness.loop.judging import judge
+from harness.loop.judging import outcome
+from harness.loop.judging.judge import Judge
 from harness.loop.proof import ReadyTask
 from harness.loop.spec import RunSpec
 from harness.records.events import Event, Finished, RoundStarted
@@ -39,8 +40,8 @@ async def regrade(
         began_from, start = original.starts[0].start, {}
         if began_from != ready.environment.start_key:
             start = await asyncio.to_thread(_old_start, folder.sweep, began_from, task)
-        judging = judge.Judge(task, Sidecars(ready.environment, task), ready.proof, recorder)
-        async with aclosing(judging):
+        judge = Judge(task, Sidecars(ready.environment, task), ready.proof, recorder)
+        async with aclosing(judge):
             for round in original.rounds:
                 assert round.worked
                 begun = RoundStarted(
@@ -59,10 +60,10 @@ async def regrade(
                 snapshot = await load_snapshot(folder, round.worked, ready.environment.blueprint.workdir)
                 if start:
                     snapshot = replace(snapshot, workspace=overlay(start, snapshot.workspace))
-                await judging.gates(snapshot)
+                await judge.gates(snapshot)
                 if task.grade:
-                    await judging.grade(recorder.history.rounds[-1], snapshot)
-                if reason := judge.stop_reason(task, recorder.history):
+                    await judge.grade(recorder.history.rounds[-1], snapshot)
+                if reason := outcome.stop_reason(task, recorder.history):
                     break
     finally:  # Money that was spent stays on record, whatever becomes of the rounds that it bought.
         unused = [call for round in original.rounds[played:] for call in round.calls]
@@ -76,7 +77,7 @@ async def regrade(
         )
     if reason is None:
         reason = StopReason.STOPPED if original.stopped else StopReason.NO_MORE_ROUNDS
-    return Finished(status=judge.status_of(recorder.history), stop_reason=reason)
+    return Finished(status=outcome.status_of(recorder.history), stop_reason=reason)
 
 
 async def _begin(

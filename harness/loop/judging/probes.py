@@ -12,7 +12,7 @@ from harness.budget import Used
 from harness.environment.agent_container import AgentContainer
 from harness.environment.snapshot import Snapshot
 from harness.errors import InfrastructureError
-from harness.loop.judging import judge
+from harness.loop.judging import outcome
 from harness.loop.judging.background import Background
 from harness.loop.spec import RunSpec
 from harness.records.events import Check, Probed
@@ -115,7 +115,7 @@ class Prober:
             brief = [check.model_copy(update=bare) for check in checks]
             self._recorder.append(
                 Probed(
-                    round=probe.round.number, used=probe.used, checks=brief, score=judge.score(task, checks)
+                    round=probe.round.number, used=probe.used, checks=brief, score=outcome.score(task, checks)
                 )
             )
         await asyncio.to_thread(shutil.rmtree, probe.scratch, ignore_errors=True)

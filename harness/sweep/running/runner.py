@@ -12,7 +12,7 @@ from typing import Protocol
 from harness.budget import Used
 from harness.config.settings import ExecutorSettings
 from harness.errors import BadInput
-from harness.loop.judging import judge
+from harness.loop.judging import outcome
 from harness.records.events import Event, Finished, ImagePin, Started
 from harness.records.history import History, read_history
 from harness.records.journal import append_event
@@ -70,7 +70,7 @@ class SweepRunner:
         """A limit that has been raised since is no longer a reason to stop."""
         reason = history.finished and history.finished.stop_reason
         final = history.stopped or self._plan.regraded_from is not None
-        return final or judge.stop_reason(self._plan.task_of(cell), history) == reason
+        return final or outcome.stop_reason(self._plan.task_of(cell), history) == reason
 
     async def play(self, begin: Callable[[], None]) -> None:
         """Calls `begin` once nothing is left to refuse. Cancelling it ends the runs cleanly."""
