@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from harness.gateway.session import Session
 
 FRUITLESS_PARKINGS = 10  # in a row, with no call answered, after which the run waits for `harness resume`
+PLAY_IT_ANEW = "To play it anew, delete its folder and resume."
 SIDECARS_LOST = "the task's other services were started afresh, and lost what they held"
 
 
@@ -82,8 +83,7 @@ class Driver:
             self._judge.background.raise_any_failure()
             await self._round(len(self._history.rounds) + 1)
         await self._judge.finish()
-        outcome.require_an_earned_failure(self._task, self._history)
-        return Finished(status=outcome.status_of(self._history), stop_reason=reason)
+        return outcome.conclude(self._task, self._history, reason, remedy=PLAY_IT_ANEW)
 
     async def aclose(self) -> None:
         async with AsyncExitStack() as closing:  # In reverse, and all of them whatever fails.

@@ -23,6 +23,8 @@ from harness.snapshots.saved import starting_files
 from harness.snapshots.tree import Tree, overlay
 from harness.tasks.task import Task
 
+PLAY_IT_ANEW = "To play it anew, delete its folder in the original sweep, resume that, and regrade again."
+
 
 async def regrade(
     spec: RunSpec, recorder: Recorder, make_ready: Callable[[], Awaitable[ReadyTask]]
@@ -77,7 +79,7 @@ async def regrade(
         )
     if reason is None:
         reason = StopReason.STOPPED if original.stopped else StopReason.NO_MORE_ROUNDS
-    return Finished(status=outcome.status_of(recorder.history), stop_reason=reason)
+    return outcome.conclude(task, recorder.history, reason, remedy=PLAY_IT_ANEW)
 
 
 async def _begin(

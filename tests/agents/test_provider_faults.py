@@ -91,6 +91,19 @@ def test_nor_is_one_at_the_first_call_after_a_resume(harness, faulty, tmp_path):
     assert (status, score) == ("error", None) and "no earlier one" in error
 
 
+def test_a_failure_that_was_not_earned_is_no_zero_in_a_regrade(harness, faulty, tmp_path):
+    model = faulty.model("m", [None, *[Fault("empty")] * 500], turns=[{"text": "Not yet."}])
+    settings = [f"providers.local.base_url={faulty.base_url}", "providers.local.patience_s=1"]
+    task = write_task(tmp_path / "task")
+    sweep = harness("run", f"tasks={task}", f"model={model}", *settings, "limits.max_continuations=0")
+    assert harness("resume", sweep.path, "limits.max_continuations=1").outcome["status"] == "error"
+    status, error, score = harness("regrade", sweep.path).result
+    assert (status, score) == ("error", None) and "no earlier one" in error
+
+    write_task(tmp_path / "task", gates=[{"command": "true"}])
+    assert harness("regrade", sweep.path).result == ("passed", "gates_passed", 1)
+
+
 def test_an_agent_that_stays_silent_after_being_parked_is_not_scored(harness, faulty, tmp_path):
     faults = [None, Fault("throttle", 429, retry_after_s=1.5, spares_control=False)]
     model = faulty.model("m", faults, turns=[{"text": "Hm."}])

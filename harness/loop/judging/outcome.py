@@ -7,20 +7,9 @@ from harness.budget import StopReason
 from harness.errors import InfrastructureError
 from harness.loop import decision
 from harness.loop.judging import steps
-from harness.records.events import Check, Status
+from harness.records.events import Check, Finished, Status
 from harness.records.history import History, failed_gate
 from harness.tasks.task import Task
-
-
-def require_an_earned_failure(task: Task, history: History) -> None:
-    """A pass stands whatever went wrong on the way. A failure stands only if nothing else can explain it."""
-    doubts = [round.worked.doubt for round in history.last_of_each_step if round.worked]
-    if task.sidecars and history.was_judged_after_a_break:  # No checkpoint holds their state.
-        doubts.append("what its sidecars held was lost when it was interrupted")
-    if (doubt := next(filter(None, doubts), None)) and status_of(history) != "passed":
-        raise InfrastructureError(
-            f"it did not pass, but {doubt}. To play it anew, delete its folder and resume.", retry=False
-        )
 
 
 def rules_of(task: Task) -> decision.Rules:
@@ -74,7 +63,18 @@ def _why_the_step_ends(task: Task, history: History) -> StopReason | None:
     )
 
 
-def status_of(history: History) -> Status:
+def conclude(task: Task, history: History, reason: StopReason, *, remedy: str) -> Finished:
+    """A pass stands whatever went wrong on the way. A failure stands only if nothing else can explain it."""
+    status = _status_of(history)
+    doubts = [round.worked.doubt for round in history.last_of_each_step if round.worked]
+    if task.sidecars and history.was_judged_after_a_break:  # No checkpoint holds their state.
+        doubts.append("what its sidecars held was lost when it was interrupted")
+    if (doubt := next(filter(None, doubts), None)) and status != "passed":
+        raise InfrastructureError(f"it did not pass, but {doubt}. {remedy}", retry=False)
+    return Finished(status=status, stop_reason=reason)
+
+
+def _status_of(history: History) -> Status:
     last = history.rounds[-1]
     totals = last.judged.steps if last.judged else None
     return "passed" if (totals.passed if totals else all(check.passed for check in last.checks)) else "failed"
