@@ -92,8 +92,7 @@ def _failed_checks(run: Run) -> list[Check]:
     latest: dict[tuple[bool, str], Check] = {}
     for event in read_events(run.folder):
         if isinstance(event, Judged | Graded):
-            checks = event.checks if isinstance(event, Judged) else [event.check]
-            latest |= {(check.is_grade, check.name): check for check in checks if not check.skipped}
+            latest |= {(check.is_grade, check.name): check for check in event.checks if not check.skipped}
     failed = [check for check in run.history.rounds[-1].checks if not check.passed]
     return [latest.get((check.is_grade, check.name), check) for check in failed]
 

@@ -56,7 +56,7 @@ def _texts(run: Run) -> Iterator[Text]:
             yield Text(round.number, None, "results", "agent's output", printed)
     for event in read_events(run.folder):  # A history leaves the cases out.
         if isinstance(event, Judged | Graded):
-            for check in event.checks if isinstance(event, Judged) else [event.check]:
+            for check in event.checks:
                 if not check.skipped:
                     yield Text(event.round, None, "verifiers", check.name, _said_by(check))
     yield from (Text(number, None, "verifiers", "incident", words) for number, words in run.incidents)

@@ -6,7 +6,7 @@ since the agent does not wait for them.
 """
 
 import time
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -45,6 +45,10 @@ class Check(Record):
     replaced_programs: list[str] = Field(default_factory=list)
     refused_hosts: list[str] = Field(default_factory=list)  # by its allow-list
     used_live_service: bool = False  # It ran in place, beside the agent's processes, and not in a copy.
+
+    def carried_over(self) -> Self:
+        """For later work with the same content, on which it is not run again."""
+        return self.model_copy(update={"skipped": True, "duration_s": 0.0})
 
 
 class Proof(Record):
@@ -184,6 +188,11 @@ class Graded(Stamped):
     round: int
     check: Check
     incidents: list[str] = Field(default_factory=list)
+
+    @property
+    def checks(self) -> list[Check]:
+        """So that it can be read like a Judged."""
+        return [self.check]
 
 
 class Damaged(Stamped):

@@ -74,7 +74,7 @@ class Judge:
         task, verifiers = self._task.steps[latest.step], self.verifiers[latest.step]
         state, content, previous = outcome.state_of(task, history), latest.content, self._before(latest)
         if previous and previous.failure and decision.should_skip(self._rules, state, content):
-            checks = [_carried_over(previous.failure)]
+            checks = [previous.failure.carried_over()]
         else:
             checks = await verifiers.gates(snapshot, live)
             self._require_its_services(latest, checks, live)
@@ -101,7 +101,7 @@ class Judge:
         previous = self._before(round)
         same = previous and round.content and previous.content == round.content and self._rules.may_skip
         if same and previous and previous.grade and not previous.grade.timed_out:
-            check = _carried_over(previous.grade)
+            check = previous.grade.carried_over()
         else:
             [check] = await self.verifiers[round.step].grade(snapshot, live)
             self._require_its_services(round, [check], live)
@@ -125,7 +125,3 @@ class Judge:
                 "its tests may need the processes that the agent had left running, which are gone",
                 retry=False,
             )
-
-
-def _carried_over(check: Check) -> Check:
-    return check.model_copy(update={"skipped": True, "duration_s": 0.0})

@@ -125,4 +125,4 @@ class Prober:
         checks = [check for check in round.checks if check.is_grade == bool(self._spec.task.grade)]
         if any(check.used_live_service for check in checks):
             return []
-        return [check.model_copy(update={"skipped": True, "duration_s": 0.0}) for check in checks]
+        return [check.carried_over() for check in checks]

@@ -25,7 +25,7 @@ def rows_of(folder: RunFolder, cell: Cell, attempt: int) -> Iterator[tuple[str, 
             times.add(event)
         if history.damage or not isinstance(event, Judged | Graded):
             continue
-        for check in event.checks if isinstance(event, Judged) else [event.check]:
+        for check in event.checks:
             place = {"run_id": run_id, "round": event.round, "gate": check.name}
             for name, passed in check.cases:
                 yield "cases", place | {"name": name, "passed": passed, "detail": check.details.get(name)}
