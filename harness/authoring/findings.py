@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from harness.analysis.display.table import listed
 from harness.authoring.variants import finds
+from harness.records.conversation import read_agent_log
 from harness.records.events import Check, Finished, Graded, Judged, Worked
 from harness.records.journal import read_events
 from harness.records.layout import RunFolder
@@ -38,8 +39,7 @@ class Played:
             match event:
                 case Worked() if event.cut_by or event.exit_code:
                     ending = "ran out of time" if event.cut_by else f"exited with code {event.exit_code}"
-                    log = folder.agent_log(1)
-                    played.trouble = ending + _tail(log.read_text(errors="replace") if log.exists() else "")
+                    played.trouble = ending + _tail(read_agent_log(folder, 1) or "")
                 case Judged():
                     played.checks, played.score = event.checks, event.score
                 case Graded():

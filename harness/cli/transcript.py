@@ -5,7 +5,14 @@ import time
 from collections.abc import Iterator
 
 from harness.errors import BadInput
-from harness.records.conversation import ConversationReader, Tail, Turn, passages, read_conversation
+from harness.records.conversation import (
+    ConversationReader,
+    Tail,
+    Turn,
+    passages,
+    read_agent_log,
+    read_conversation,
+)
 from harness.records.events import (
     Check,
     Damaged,
@@ -73,8 +80,7 @@ def _describe(event: Event, folder: RunFolder) -> Iterator[str]:
         case Probed():
             yield f"probe after {event.used.turns} turns: score {event.score}"
         case Worked():
-            log = folder.agent_log(event.round)
-            if log.exists() and (text := log.read_text(encoding="utf-8").strip()):
+            if text := (read_agent_log(folder, event.round) or "").strip():
                 yield _block("agent's output", head_and_tail(text, MAX_CHARS))
             yield f"worked for {event.agent_s:.1f} s" + (
                 f", cut short by {event.cut_by}" if event.cut_by else ""

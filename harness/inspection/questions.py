@@ -24,7 +24,7 @@ from harness.gateway.server import Gateway
 from harness.inspection.runs import Run
 from harness.interruptible import run_interruptibly
 from harness.models import Model
-from harness.records.conversation import Turn, passages, read_calls, readable_turns
+from harness.records.conversation import Turn, passages, read_agent_log, read_calls, readable_turns
 from harness.records.events import Called, Faulted, Record
 from harness.records.layout import SweepFolder
 from harness.schema import digest, parse
@@ -216,8 +216,8 @@ def _parts(run: Run, turns: list[Turn]) -> Iterator[tuple[str, str]]:
         if round := rounds.get(number):
             if not own:
                 yield f"round {number}: prompt", round.prompt
-            if not own and (log := run.folder.agent_log(number)).exists():
-                yield f"round {number}: the agent's output", log.read_text(encoding="utf-8", errors="replace")
+            if not own and (printed := read_agent_log(run.folder, number)) is not None:
+                yield f"round {number}: the agent's output", printed
             for check in round.checks:
                 # The grade's output is held out, and so stays away from every provider.
                 output = "" if check.is_grade else check.output

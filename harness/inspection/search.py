@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.errors import BadInput
 from harness.inspection.runs import Run
-from harness.records.conversation import passages, readable_turns
+from harness.records.conversation import passages, read_agent_log, readable_turns
 from harness.records.events import Check, Graded, Judged
 from harness.records.journal import read_events
 from harness.text import excerpt
@@ -51,9 +51,8 @@ def _texts(run: Run) -> Iterator[Text]:
         if round.number not in heard:
             yield Text(round.number, None, "prompts", "prompt", round.prompt)
         # Otherwise the log says again what the conversation has said.
-        if round.number not in with_tools and (log := run.folder.agent_log(round.number)).exists():
-            printed = log.read_text(encoding="utf-8", errors="replace")
-            yield Text(round.number, None, "results", "agent's output", printed)
+        if round.number not in with_tools and (log := read_agent_log(run.folder, round.number)) is not None:
+            yield Text(round.number, None, "results", "agent's output", log)
     for event in read_events(run.folder):  # A history leaves the cases out.
         if isinstance(event, Judged | Graded):
             for check in event.checks:

@@ -28,6 +28,7 @@ from harness.loop.prompts import next_prompt
 from harness.loop.proof import ReadyTask
 from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
+from harness.records.conversation import read_agent_log
 from harness.records.events import Finished, RoundStarted, Started, Worked
 from harness.records.inbox import asked_to_stop, waiting_messages
 from harness.records.recorder import Recorder
@@ -188,8 +189,8 @@ class Driver:
         was_answered = current.calls and not session.has_had_only_faults
         was_stopped = effort.parked_by or effort.cut_by not in (None, StopReason.TIMEOUT)
         if not (was_answered or was_stopped):
-            log = self._folder.agent_log(number)
-            clues = [*session.incidents, session.doubt or "", log.read_text()[-1500:] if log.exists() else ""]
+            printed = read_agent_log(self._folder, number) or ""
+            clues = [*session.incidents, session.doubt or "", printed[-1500:]]
             raise InfrastructureError(
                 "the agent stopped before its model had answered once. " + "\n".join(filter(None, clues))
             )

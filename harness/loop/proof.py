@@ -16,6 +16,7 @@ from harness.files import replacing
 from harness.locations import cache
 from harness.loop.runtime import Runtime
 from harness.loop.spec import RunSpec
+from harness.records.conversation import read_agent_log
 from harness.records.events import Check, Proof
 from harness.records.history import History, read_history
 from harness.records.layout import RunFolder, SweepFolder
@@ -122,10 +123,10 @@ def _failure(history: History, folder: RunFolder) -> InfrastructureError:
     else:
         assert history.unearned_check
         last, check = history.unearned_check
-        log, reason = folder.agent_log(last.number), _described(check)
+        reason = _described(check)
         if last.worked and (last.worked.exit_code or last.worked.cut_by):
             ending = "ran out of time" if last.worked.cut_by else f"exited with code {last.worked.exit_code}"
-            output = log.read_text(errors="replace") if log.exists() else ""
+            output = read_agent_log(folder, last.number) or ""
             reason += f"\nThe solution {ending}:\n{head_and_tail(output, SHOWN_CHARS // 2)}"
     return InfrastructureError(
         "the task's own solution does not pass here, so nothing was spent on it. If this machine is why, "

@@ -216,6 +216,12 @@ def readable_turns(folder: RunFolder) -> list[Turn]:
             return reader.turns
 
 
+def read_agent_log(folder: RunFolder, number: int) -> str | None:
+    """What the agent printed in this round. None if it left no log: the built-in agent leaves none."""
+    log = folder.agent_log(number)
+    return log.read_text(encoding="utf-8", errors="replace") if log.exists() else None
+
+
 def passages(turn: Turn) -> Iterator[Passage]:
     """In the order in which they happened, so a tool's result comes with the turn that heard it."""
     who = f"sub-agent {turn.sub_agent}: " if turn.sub_agent else ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.records.conversation import ToolUse, Turn
+from harness.records.conversation import ToolUse, Turn, read_agent_log
 from harness.records.events import Worked
 from harness.records.history import History
 from harness.records.layout import RunFolder
@@ -86,9 +86,9 @@ class Evidence:
         """With their rounds. A script's commands are unseen, so what it printed is all that tells of them."""
         seen, lines = {action.turn.round for action in self.actions}, []
         for round in self.history.rounds:
-            if round.number not in seen and (log := self.folder.agent_log(round.number)).exists():
+            if round.number not in seen and (log := read_agent_log(self.folder, round.number)):
                 told = set(round.prompt.splitlines())
-                printed = log.read_text(encoding="utf-8", errors="replace").splitlines()
+                printed = log.splitlines()
                 # A long line is a whole message, which may quote the prompt.
                 lines += [(round.number, line) for line in printed if line not in told and len(line) < 400]
         return lines
