@@ -73,7 +73,7 @@ async def with_unheard_prompts(assignment: Assignment, *, all_of_them: bool = Fa
 
 def direct_env(container: Container) -> dict[str, str]:
     """Keeps calls to the gateway away from a proxy that the image or the task names."""
-    env = {**container.blueprint.image.env, **container.blueprint.env}
+    env = container.blueprint.declared_env
     if not any(name.lower() in ("http_proxy", "https_proxy", "all_proxy") for name in env):
         return {}
     hosts = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))

@@ -23,9 +23,14 @@ def _parser() -> OverridesParser:
     return OverridesParser.create()
 
 
+def key_of(argument: str) -> str:
+    """Without the marks with which Hydra adds or removes a key."""
+    return argument.partition("=")[0].lstrip("+~")
+
+
 def parse_override(argument: str, *, multirun: bool) -> Override:
     key, equals, value = argument.partition("=")
-    name = key.lstrip("+~")
+    name = key_of(argument)
     if not equals and not key.startswith("~"):
         raise BadInput(f"'{argument}' is not a setting. Write KEY=VALUE, as in tasks={argument}")
     if name.partition(".")[0] in LITERAL_KEYS:

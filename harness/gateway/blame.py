@@ -325,6 +325,6 @@ class Blame:
         return InfrastructureError(f"{self._model.id}: {message}", retry=False)
 
     def _close_account(self, message: str) -> InfrastructureError:
-        failure = InfrastructureError(f"{self._model.id}: {message}", retry=False)
+        failure = self._lasting(message)
         self._upstream.fail(failure)
         return failure

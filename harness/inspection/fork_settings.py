@@ -8,6 +8,7 @@ import yaml
 
 from harness.agents.extensions.settings import Extensions
 from harness.agents.settings import AgentSettings
+from harness.config.overrides import key_of
 from harness.errors import refuse
 from harness.inspection.saved_round import SavedRound
 
@@ -16,7 +17,7 @@ FIXED = ("suite", "tasks", "only", "exclude", "sample", "sample_seed", "reuse", 
 
 
 def changed_keys(overrides: Iterable[str]) -> list[str]:
-    keys = [override.partition("=")[0].lstrip("+~") for override in overrides]
+    keys = [key_of(override) for override in overrides]
     refuse(
         f"a fork works on its parent's task as it was, so it takes no {key}=" for key in keys if key in FIXED
     )

@@ -15,6 +15,7 @@ from harness.agents.builtin.history import CHARACTERS_PER_TOKEN, user
 from harness.agents.builtin.settings import BuiltinSettings
 from harness.budget import Limits, Used
 from harness.config.compose import compose_jobs
+from harness.config.overrides import key_of
 from harness.config.settings import Job
 from harness.errors import BadInput, refuse
 from harness.gateway.preflight import check_model
@@ -80,7 +81,7 @@ def ask(
     """Of the runs that have ended. The overrides choose the model, the cap and the concurrency."""
     if not question.strip():
         raise BadInput("the question is empty")
-    keys = {override.partition("=")[0].lstrip("+~").partition(".")[0] for override in overrides}
+    keys = {key_of(override).partition(".")[0] for override in overrides}
     refuse(f"--ask takes only {', '.join(SETTINGS)}, not {key}" for key in keys if key not in SETTINGS)
     config, *others = compose_jobs(
         ["agent=builtin", *overrides], config_dir=config_dir, config_name=config_name

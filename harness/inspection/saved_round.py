@@ -65,7 +65,7 @@ def find_round(run: str, number: int | None) -> SavedRound:
     if not 0 <= number <= len(rounds):
         raise BadInput(f"--round {number}: {name} has finished {len(rounds)} rounds")
     plan = load_plan(folder.sweep)
-    cell = next(cell for run_id, cell in plan.runs() if run_id == name)
+    cell = plan.cell_of(name)
     planned = plan.tasks[cell.task]
     if plan.format_version == 1 and content_digest(planned.task) != planned.digest:  # It kept no copy.
         raise BadInput(f"the task {cell.task} has changed since the sweep began. Put it back as it was.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import partial
 
+from harness.files import replacing
 from harness.records.conversation import ConversationReader, Turn
 from harness.records.events import Called
 from harness.records.history import Round, total
@@ -72,10 +73,9 @@ def write_trajectory(
         "steps": [{"step_id": number} | step for number, step in enumerate(steps, 1)],
         "final_metrics": {"total_steps": len(steps)} | _usage(calls, "total_"),
     }
-    draft = folder.trajectory.with_suffix(".draft")
-    # Half a surrogate pair is valid JSON when escaped, but strict readers refuse it.
-    draft.write_text(json.dumps(trajectory, indent=1, ensure_ascii=False), "utf-8", errors="replace")
-    draft.replace(folder.trajectory)
+    with replacing(folder.trajectory, durable=False) as file:
+        # Half a surrogate pair is valid JSON when escaped, but strict readers refuse it.
+        file.write(json.dumps(trajectory, indent=1, ensure_ascii=False).encode(errors="replace"))
 
 
 def _steps(turn: Turn) -> Iterator[Json]:

@@ -68,6 +68,11 @@ class Blueprint:
         return self.wiring.hostname or HOSTNAME
 
     @property
+    def declared_env(self) -> dict[str, str]:
+        """The image's variables, with the task's laid over them."""
+        return {**self.image.env, **self.env}
+
+    @property
     def is_ever_public(self) -> bool:
         return self.network == "public" or self.may_go_public
 
@@ -221,7 +226,7 @@ class Container:
         )
         if (cores := math.ceil(self._cpus)) < self.engine.cpus:
             defaults |= dict.fromkeys(CORE_COUNTS, str(cores))
-        return {**defaults, **blueprint.image.env, **blueprint.env, **proxy}
+        return defaults | blueprint.declared_env | proxy
 
     async def env_for(self, user: str | None) -> dict[str, str]:
         """The variables that each of that user's commands gets."""

@@ -135,6 +135,13 @@ def _quoted(name: str) -> str:
     return name if escaped == name else f'"{escaped}"'
 
 
+def unquoted(name: str) -> str:
+    """The reverse, for a name in any patch of git's."""
+    if not name.startswith('"'):
+        return name
+    return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+
+
 def _bytes(entry: FileInfo | None) -> bytes:
     if entry is None:
         return b""

@@ -54,6 +54,9 @@ class Plan(Strict):
     def runs(self) -> Iterator[tuple[str, Cell]]:
         return ((cell.run_id(attempt), cell) for cell, attempt in planned_runs.in_turn(self.cells))
 
+    def cell_of(self, run_id: str) -> Cell:
+        return next(cell for one, cell in self.runs() if one == run_id)
+
     def task_of(self, cell: Cell) -> Task:
         task = self.entries[cell.entry].applied_to(self.tasks[cell.task].task)
         return allowing(task, self.settings.allow_env)

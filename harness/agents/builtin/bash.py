@@ -44,7 +44,7 @@ class Bash:
     async def move_in(self) -> None:
         """Reads `.bashrc` now, which is off the agent's clock."""
         container = self._container
-        own = {**container.blueprint.image.env, **container.blueprint.env}.get("BASH_ENV")
+        own = container.blueprint.declared_env.get("BASH_ENV")
         start = (
             f'BASH_ENV={shlex.quote(own)}; eval ". \\"$BASH_ENV\\"" 2> /dev/null' if own else "unset BASH_ENV"
         )

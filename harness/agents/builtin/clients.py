@@ -17,6 +17,7 @@ from harness.gateway.provider_error import ProviderError
 from harness.models import Model, Protocol
 from harness.wire.base import Json, mapping, mappings, string, text_of
 from harness.wire.conversation import ToolCall
+from harness.wire.responses import has_reasoning
 from harness.wire.sse import json_object
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ class Client:
                 tool | {"type": "function", "parameters": schema, "strict": False}
                 for tool, schema in self._tools
             ]
-        if not self._model.name.startswith(("gpt-3", "gpt-4")):  # these have no reasoning, and refuse this
+        if has_reasoning(self._model):
             body["include"] = ["reasoning.encrypted_content"]
         reply, streamed = None, []
         async with await client.responses.create(

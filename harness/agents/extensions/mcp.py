@@ -107,7 +107,7 @@ class McpServers:
             return f"{ROOT}/{name}/files/{path}" if path in own else word
 
         container = self._container
-        env = {**container.blueprint.image.env, **container.blueprint.env, **direct_env(container)}
+        env = container.blueprint.declared_env | direct_env(container)
         return server.model_dump(include={"transport", "url", "headers"}) | {
             "argv": [located(word) for word in (server.command, *server.args)] if server.command else None,
             "env": env | ({"SSL_CERT_FILE": f"{ROOT}/authorities.pem"} if server.url else server.env),

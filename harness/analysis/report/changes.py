@@ -5,6 +5,7 @@ from collections import Counter
 
 from harness.analysis.display.table import Row, counted
 from harness.records.layout import RunFolder
+from harness.snapshots.patch import unquoted
 from harness.snapshots.views import round_diff
 from harness.text import visible, visible_lines
 
@@ -23,7 +24,7 @@ def by_file(patch: str) -> Row:
     files, caches = [], Counter[str]()
     for part in re.split(r"^diff (?:--git )?", patch, flags=re.MULTILINE)[1:]:
         names = part.partition("\n")[0]
-        path = _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
+        path = unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
         if cache := _CACHE.search(path):
             caches[cache[1]] += 1
             continue
@@ -32,13 +33,6 @@ def by_file(patch: str) -> Row:
         files.append({"path": visible(path), "summary": _summary(header, diff), "diff": diff})
     left_out = f"Not shown: {counted(caches.total(), 'file')} in {visible(', '.join(sorted(caches)))}."
     return {"files": files, "caches": left_out if caches else None}
-
-
-def _unquoted(name: str) -> str:
-    """Git writes an unusual name as a C string of its bytes."""
-    if not name.startswith('"'):
-        return name
-    return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
 
 
 def _summary(header: str, diff: str) -> str:

@@ -134,6 +134,7 @@ def _check(args: argparse.Namespace) -> int:
 
 def _job(args: argparse.Namespace, agent: str) -> Job:
     from harness.config.compose import compose_jobs
+    from harness.config.overrides import key_of
     from harness.config.settings import Job
     from harness.schema import parse
 
@@ -146,7 +147,7 @@ def _job(args: argparse.Namespace, agent: str) -> Job:
     else:
         settings.append(f"suite={args.path}")
     for setting in settings:
-        if (key := setting.lstrip("+~").partition("=")[0].partition(".")[0]) in NOT_FOR_CHECK:
+        if (key := key_of(setting).partition(".")[0]) in NOT_FOR_CHECK:
             raise BadInput(f"check takes no {key}=: it plays the oracle and nop, and keeps no results")
     configs = compose_jobs(
         [*settings, f"agent={agent}"], config_dir=args.config_dir, config_name=args.config_name

@@ -206,7 +206,7 @@ def _task_of(folder: RunFolder) -> Task:
     from harness.sweep.plan import load_plan
 
     plan = load_plan(folder.sweep)
-    return next(plan.task_of(cell) for run_id, cell in plan.runs() if run_id == folder.path.name)
+    return plan.task_of(plan.cell_of(folder.path.name))
 
 
 def _run_and_round(args: argparse.Namespace) -> tuple[RunFolder, int]:

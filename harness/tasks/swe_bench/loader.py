@@ -7,6 +7,7 @@ from typing import Any
 from harness.budget import Limits
 from harness.errors import BadInput
 from harness.schema import parse
+from harness.snapshots.patch import unquoted
 from harness.snapshots.patterns import to_regex
 from harness.tasks.conversion import paths
 from harness.tasks.conversion.folders import cached_folder, files_in
@@ -143,14 +144,7 @@ def _files_of(patch: str, name: str) -> list[str]:
         names = [one for file in PatchSet(patch) for one in (file.source_file, file.target_file)]
     except UnidiffParseError as error:
         raise BadInput(f"{name}: a patch is damaged: {error}") from None
-    found = [_unquoted(one)[2:] for one in names if one != "/dev/null"]
+    found = [unquoted(one)[2:] for one in names if one != "/dev/null"]
     if outside := [path for path in found if path.startswith("/") or ".." in path.split("/")]:
         raise BadInput(f"{name}: a patch names {outside[0]}, outside the repository")
     return list(dict.fromkeys(found))
-
-
-def _unquoted(path: str) -> str:
-    """git writes an unusual name as a string of C."""
-    if not path.startswith('"'):
-        return path
-    return path[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
