@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.analysis.display.table import counted
 from harness.cli.transcript import place
 from harness.records.flags.rules import RULES
 from harness.text import visible
@@ -123,7 +124,7 @@ def _counts(entries: list[str], everything: bool) -> str:
 
 
 def _runs(count: int) -> str:
-    return f"{count:,} run{'s' * (count != 1)}"
+    return counted(count, "run")
 
 
 def _quoted(text: str) -> str:

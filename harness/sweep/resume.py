@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.display.table import listed
 from harness.config.settings import Overrides, SweepSettings
 from harness.errors import BadInput, refuse
 from harness.models import Provider
@@ -138,11 +139,10 @@ def with_sound_inputs(plan: Plan, sweep: SweepFolder) -> Plan:
     )
     edited = [*(f"the task {key}" for key in unreadable), *_changed(originals)]
     if edited and not plan.regraded_from:  # Its tasks are a blend of old and new.
-        more = f" and {len(edited) - NAMES_SHOWN:,} more" if len(edited) > NAMES_SHOWN else ""
         log.warning(
-            "Changed since the sweep began: %s%s. It goes on with its own copies. "
+            "Changed since the sweep began: %s. It goes on with its own copies. "
             "`harness regrade` takes up corrected verifiers.",
-            *(", ".join(edited[:NAMES_SHOWN]), more),
+            listed(edited, NAMES_SHOWN),
         )
     return plan
 

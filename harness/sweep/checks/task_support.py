@@ -8,6 +8,7 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from harness.analysis.display.table import listed
 from harness.config.settings import SweepSettings
 from harness.errors import BadInput, refuse
 from harness.sandbox.docker.connection.client import is_at_a_local_socket
@@ -81,5 +82,4 @@ def _warn_of_caveats(tasks: Iterable[Task]) -> None:
         for caveat in task.caveats + withheld:
             affected[caveat][task.name] = None
     for caveat, names in affected.items():
-        more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-        log.warning("%s%s: %s.", ", ".join(list(names)[:NAMES_SHOWN]), more, caveat)
+        log.warning("%s: %s.", listed(names, NAMES_SHOWN), caveat)
