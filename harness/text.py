@@ -38,9 +38,15 @@ def head_and_tail(text: str, room: int) -> str:
     return text[:head] + marker + text[head + len(marker) - room :]
 
 
-def proxy_url(written: str) -> str:
-    """People leave out the scheme, and do not escape their passwords."""
+def split_proxy(written: str) -> tuple[str, str, str]:
+    """Its scheme, login and address. People leave out the scheme, and do not escape their passwords."""
     scheme, _, rest = written.partition("://") if "://" in written else ("http", "", written)
     login, _, address = rest.rpartition("@")
+    return scheme, login, address
+
+
+def proxy_url(written: str) -> str:
+    """As URL parsers take it."""
+    scheme, login, address = split_proxy(written)
     user, _, password = (quote(unquote(part), safe="") for part in login.partition(":"))
     return f"{scheme}://{user}:{password}@{address}" if login else f"{scheme}://{address}"

@@ -18,6 +18,10 @@ def test_a_proxys_login_is_found(scheme, password):
     assert f"me:{password}@" in registries.secrets({"HTTPS_PROXY": written})
 
 
+def test_so_is_one_whose_password_looks_like_a_url():
+    assert "me:a://b@" in registries.secrets({"HTTPS_PROXY": "http://me:a://b@proxy.invalid"})
+
+
 @pytest.mark.parametrize(
     "server",
     [

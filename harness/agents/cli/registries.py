@@ -6,6 +6,7 @@ import ssl
 from pathlib import Path
 
 from harness.sandbox.docker.certificates import VARIABLES, trusting
+from harness.text import split_proxy
 
 _PASSED = re.compile(
     r"(https?|all|no)_proxy|pip_(index_url|extra_index_url|trusted_host)|conda_channel_alias"
@@ -25,8 +26,8 @@ def secrets(passed: dict[str, str]) -> list[str]:
     """Tokens, and the `user:password@` of each URL."""
     tokens = [value for name, value in passed.items() if re.search("_auth|_password", name, re.IGNORECASE)]
     logins = [login for value in passed.values() for login in re.findall(r"://([^/\s]+@)", value)]
-    proxies = [value.split("://")[-1] for name, value in passed.items() if name.lower().endswith("_proxy")]
-    logins += ["".join(proxy.rpartition("@")[:2]) for proxy in proxies]  # whose passwords may be unescaped
+    proxies = [split_proxy(value) for name, value in passed.items() if name.lower().endswith("_proxy")]
+    logins += [f"{login}@" for _, login, _ in proxies if login]  # whose passwords may be unescaped
     return sorted(filter(None, {*tokens, *logins}))
 
 
