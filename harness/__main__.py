@@ -12,9 +12,8 @@ def command() -> None:
     # Starting up makes many objects and no garbage, and ending needs no collection.
     # Younger generations stay small, because collecting a large one holds up every run.
     gc.set_threshold(50_000, 1, 50)
-    sys.setswitchinterval(
-        0.001
-    )  # While a thread works on a large snapshot, the event loop soon gets its turn.
+    # While a thread works on a large snapshot, the event loop soon gets its turn.
+    sys.setswitchinterval(0.001)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin on cores that runs need.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name that the locale lacks is no failure.

@@ -54,9 +54,7 @@ class Environment:
     own_systems: dict[str, "Environment"] = field(default_factory=dict)  # by their verifier's name
     sidecars: dict[str, "Environment"] = field(default_factory=dict)
     mounted_files: list[tuple[Mount, Tree]] = field(default_factory=list)  # which no other container shares
-    own_volumes: list[str] = field(
-        default_factory=list
-    )  # paths that keep the image's files under such a mount
+    own_volumes: list[str] = field(default_factory=list)  # paths under those that keep the image's files
     read_untouched_seed: SeedReader | None = None  # unless `setup` or a mount may have changed those files
 
     @asynccontextmanager
@@ -188,19 +186,20 @@ async def ensure_environment(
         for verifier in step.verifiers
         if verifier.own_system
     }
+    may_differ_from_seed = task.setup or service.mounts or service.wiring.tmpfs or image.has_volumes
     environment = Environment(
         engine,
         image,
         blueprint,
-        digest(key, task.ignore),
-        seed,
-        {},
-        open_folders,
-        own_systems,
-        sidecars,
-        mounted_files,
-        [one.target for one in own_mounts if not one.source],
-        None if task.setup or service.mounts or service.wiring.tmpfs or image.has_volumes else read_seed,
+        start_key=digest(key, task.ignore),
+        seed=seed,
+        prepared={},
+        open_folders=open_folders,
+        own_systems=own_systems,
+        sidecars=sidecars,
+        mounted_files=mounted_files,
+        own_volumes=[one.target for one in own_mounts if not one.source],
+        read_untouched_seed=None if may_differ_from_seed else read_seed,
     )
     if is_baked:
         key = digest(key, task.setup.command, blueprint.env) if task.setup else key

@@ -53,9 +53,8 @@ async def run(spec: RunSpec, folder: RunFolder, runtime: Runtime, queued_s: floa
             with attempt, runtime.images.holding([spec.task], spec.build):
                 waited_s, queued_s = queued_s, 0.0
                 finished = await _try(spec, runtime, recorder, trajectory, waited_s)
-        await asyncio.to_thread(
-            trajectory.save, recorder.history.rounds
-        )  # A long one would stall other runs.
+        # A long one would stall other runs, so it is written here and `_finish` finds it up to date.
+        await asyncio.to_thread(trajectory.save, recorder.history.rounds)
     except asyncio.CancelledError:
         _finish(recorder, trajectory, Finished(status="cancelled", error="interrupted"))
         raise

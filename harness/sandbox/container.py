@@ -50,9 +50,7 @@ class Blueprint:
     user: str = ""  # "" is the image's own
     env: Mapping[str, str] = field(default_factory=dict)
     resources: Resources = field(default_factory=Resources)
-    gpu_ids: Sequence[
-        str
-    ] = ()  # its run's own. Outside a run there are none, and it gets the engine's first.
+    gpu_ids: Sequence[str] = ()  # its run's own. Outside a run it has none, and gets the engine's first.
     network: Network | Literal["host"] = "none"
     may_go_public: bool = False  # with `set_network`, from another
     allow_setuid: bool = False
@@ -380,9 +378,8 @@ class Container:
 
     async def remove(self) -> None:
         if hasattr(self, "link"):
-            with suppress(
-                SupervisorLost, TimeoutError
-            ):  # Ending by itself, it spares the engine a process to kill it.
+            # Ending by itself, it spares the engine a process to kill it.
+            with suppress(SupervisorLost, TimeoutError):
                 await asyncio.wait_for(self.link.ask("leave"), 0 if self._is_paused else 1)
             self._disconnect()
         with suppress(InfrastructureError):  # It bears the owner's label, so it is cleared up later.

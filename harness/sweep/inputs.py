@@ -141,9 +141,8 @@ class _Store:
             for name, mode, _, content in listing:
                 if stat.S_ISDIR(mode):
                     os.mkdir(f"{copy}{name}")
-                    os.chmod(
-                        f"{copy}{name}", stat.S_IMODE(mode) | 0o700
-                    )  # Or the sweep could not be deleted.
+                    # Or the sweep could not be deleted.
+                    os.chmod(f"{copy}{name}", stat.S_IMODE(mode) | 0o700)
                 elif stat.S_ISLNK(mode):
                     os.symlink(content, f"{copy}{name}")
                 else:

@@ -286,9 +286,8 @@ class Task(Conditions):
     gates: list[Verifier] = Field(default_factory=list)
     grade: Verifier | None = None
     step: Step | None = None
-    later_steps: list["Task"] = Field(
-        default_factory=list
-    )  # played in its container, each with a new conversation
+    # These are played in its container, each with a new conversation.
+    later_steps: list["Task"] = Field(default_factory=list)
     unsupported: list[str] = Field(default_factory=list)  # what it needs that we lack. It cannot be run.
     mistake: str | None = None  # why its files cannot be read. It cannot be run.
     caveats: list[str] = Field(default_factory=list)  # where running it here departs from its own files

@@ -82,10 +82,8 @@ class VerifierContainers:
                         await asyncio.to_thread(_minus, snapshot.workspace, stage.holds.workspace),
                         await asyncio.to_thread(_minus, snapshot.system, stage.holds.system),
                     )
-                except (
-                    EngineRefused,
-                    BrokenFromInside,
-                ):  # The agent's files can keep an image from starting.
+                except (EngineRefused, BrokenFromInside):
+                    # The agent's files can keep an image from starting.
                     stage, self._stages, self._may_stage = None, [], False
             if not stage:
                 container = await stack.enter_async_context(self._environment.container(**shape))

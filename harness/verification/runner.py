@@ -37,12 +37,8 @@ class _Outcome:
 
 class VerifierRunner:
     def __init__(self, sidecars: Sidecars, task: Task, proof: Proof | None) -> None:
-        self._sidecars, self._environment, self._task, self._proof = (
-            sidecars,
-            sidecars.environment,
-            task,
-            proof,
-        )
+        self._sidecars, self._environment = sidecars, sidecars.environment
+        self._task, self._proof = task, proof
         self._containers = VerifierContainers(self._environment, task)
         self._incidents: list[str] = []
 

@@ -30,9 +30,9 @@ class Judge:
     async def judge(self, snapshot: Snapshot, live: LiveSystem | None) -> None:
         """The last round's gates now, and its grade where the agent cannot watch it."""
         await self.gates(snapshot, live)
-        grading = partial(self.grade, self._recorder.history.rounds[-1], snapshot, live)
         if not self._task.grade:
             return
+        grading = partial(self.grade, self._recorder.history.rounds[-1], snapshot, live)
         if self._task.sidecars:  # They would keep what it sent them, for the agent to read.
             self._put_off = [grading]
         elif self._task.demand.gpus and not live:  # It would take the GPU's memory from the agent.
