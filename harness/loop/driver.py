@@ -1,4 +1,4 @@
-"""Plays one run, from wherever its journal ends to a stop. The decisions are in `decision`."""
+"""Plays one run, from wherever its journal ends to a stop. `judging.outcome` says when that is."""
 
 import asyncio
 import os
