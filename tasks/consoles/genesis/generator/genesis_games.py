@@ -209,12 +209,11 @@ class Game(Program):
     def _draw(self) -> None:
         """One pass of a sort by depth, then two sprites that mask a band, and one for each object.
 
-        Their widths are even and the widest are never mirrored, so that none that is mirrored is cut short.
+        None is wider than two cells, so a line never runs out of pixels: emulators differ by a cell on that.
         """
         shapes, top = [], 128 + self.rng.randrange(200)
-        for kind in range(4):
-            size = self.rng.choice((13, 14, 15) if kind == 0 else (5, 6, 7))
-            shapes += [size << 8, self.scene.entry() & ~MIRRORED & ~0x48, MIRRORED * (kind > 0), 0]
+        for _ in range(4):
+            shapes += [self.rng.choice((5, 6, 7)) << 8, self.scene.entry() & ~MIRRORED & ~0x48, MIRRORED, 0]
         self(f"""draw_objects: lea {ORDERING},a0; lea {OBJECT_TABLE},a1
             moveq #{OBJECTS - 2},d7; moveq #0,d0; moveq #0,d1
             -: move.b (a0)+,d0; move.b (a0),d1; move d0,d2; move d1,d3
@@ -222,7 +221,7 @@ class Game(Program):
             cmp {Y}(a1,d3),d2; bge.s +; move.b d0,(a0); move.b d1,-1(a0); +: dbf d7,-
             lea {ORDERING},a0; lea {SPRITES},a4; moveq #2,d6
             move.l #{top << 16 | 0x501},(a4)+; move.l #1,(a4)+
-            move.l #{top + 4 << 16 | 0x502},(a4)+; clr.l (a4)+
+            move.l #{top << 16 | 0x502},(a4)+; clr.l (a4)+
             -: moveq #0,d0; move.b (a0)+,d0; lsl #4,d0; lea (a1,d0),a2
             move {Y}(a2),d0; add #116,d0; move d0,(a4)+
             move {KIND}(a2),d0; lsl #2,d0; movem shapes(pc,d0),d1-d3; addq #1,d6; or d6,d1; move d1,(a4)+
