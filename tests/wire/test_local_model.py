@@ -24,6 +24,7 @@ async def test_a_conversation_with_a_tool_call(rig, agent, stream):
     first = await talk.ask()
     assert first.commands == [{"command": "cat secret.txt"}]
     talk.give(["pineapple"])
+    talk.say("Now tell me the word that the command printed.")  # Unasked, a small model may just call again.
     second = await talk.ask()
     assert "pineapple" in second.text
 
