@@ -97,21 +97,21 @@ class VerifierRunner:
         self, verifiers: list[Verifier], snapshot: Snapshot, in_place: NoVerdict | None = None
     ) -> list[Check]:
         """`in_place` is what went wrong in the one place where the task is known to be passable."""
-        outcomes = await self._in_copies(verifiers, snapshot)
-        if in_place:
-            blame.require_a_repeat(outcomes[-1].verifier, in_place, outcomes[-1].verdict)
+        outcomes: list[_Outcome] = []
 
-        async def again() -> Verdict | NoVerdict:
+        async def on_its_files() -> Verdict | NoVerdict:
             outcomes[:] = await self._in_copies(verifiers, snapshot)
+            if in_place:
+                blame.require_a_repeat(outcomes[-1].verifier, in_place, outcomes[-1].verdict)
             return outcomes[-1].verdict
 
         async def on_start() -> Verdict | NoVerdict:
             return (await self._in_copies([outcomes[-1].verifier], Snapshot()))[0].verdict
 
-        if isinstance(problem := outcomes[-1].verdict, NoVerdict):
+        if isinstance(problem := await on_its_files(), NoVerdict):
             is_proved, verifier = self._proof is not None, outcomes[-1].verifier
             verdict = await blame.settle(
-                verifier, problem, is_proved=is_proved, again=again, on_start=on_start
+                verifier, problem, is_proved=is_proved, again=on_its_files, on_start=on_start
             )
             outcomes[-1].verdict = verdict
         return self._as_checks(outcomes)

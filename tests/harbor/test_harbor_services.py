@@ -175,6 +175,22 @@ def test_tests_that_give_no_verdict_in_place_are_not_replaced_by_a_copys_failure
     assert (status, score) == ("error", None) and "gave no verdict" in error
 
 
+def test_nor_by_that_of_a_second_copy_when_they_die_in_the_first_too(attempt, monkeypatch):
+    files, run, deaths = served_by(agent := f"touch page\n{SERVE}"), Container.run, ["place", "copy"]
+    assert_full_marks(attempt(agent, FETCH, files=files))  # The proof is kept.
+
+    async def unlucky(container, command, **options):
+        is_the_tests = options.get("role") == "verifier" and isinstance(command, str)
+        return await run(
+            container, "kill -9 $$" if is_the_tests and deaths and deaths.pop() else command, **options
+        )
+
+    monkeypatch.setattr(Container, "run", unlucky)
+    status, error, score = attempt(agent, FETCH, files=files).result
+    assert (status, score, deaths) == ("error", None, []) and "beside the agent's services" in error
+    assert "own solution" not in error
+
+
 @pytest.mark.parametrize(("dies", "result"), [("mkdir /died", FULL_MARKS), ("true", NO_MARKS)])
 def test_with_no_proof_tests_that_die_in_place_are_the_agents_doing_only_if_it_repeats(attempt, dies, result):
     unlucky = f"#!/bin/bash\n(echo > /dev/tcp/127.0.0.1/8000) && {dies} && kill -9 $$\n"
