@@ -23,7 +23,7 @@ STAGES = [
     Stage("bus", 7, genesis_bus.TESTS, cases=2, worked=1),
     Stage("raster", 8, genesis_raster.TESTS, cases=2, worked=1),
     Stage("games", 17, genesis_games.TESTS, cases=1, timeout_s=60),
-    Stage("speed", 40, genesis_games.SPEED, cases=5, timeout_s=60, speed_factors=SPEED_FACTORS),
+    Stage("speed", 40, genesis_games.SPEED, cases=5, timeout_s=60, speed_factors=SPEED_FACTORS, worked=1),
 ]
 
 PICTURES = {"screen": 320}
