@@ -135,14 +135,13 @@ def sprite_flags(rng: random.Random) -> str:
 
 def z80_interrupts(rng: random.Random) -> str:
     """The request lasts for part of one line, so a Z80 that has interrupts off then misses it."""
-    program, mode = Program(rng), rng.choice((0, 1, 2, 2))
-    program.load_z80(
-        f"LD SP,$1e00; LD IX,$1f00; IM {mode}; LD A,$1c; LD I,A; LD HL,$40; LD ($1cff),HL; JP $80"
-    )
+    program = Program(rng)
+    program.load_z80("LD SP,$1e00; LD IX,$1f00; LD A,$1c; LD I,A; LD HL,$40; LD ($1cff),HL; JP $80")
     program.load_z80("INC E; JP $40", 0x38)
     steps = ""
     for n in range(24):
         wait = f"line{n}: LD A,($7f08); CP {rng.randrange(230, 250)}; JR NZ,line{n}"
+        steps += f"IM {rng.choice((0, 1, 2, 2))};"
         steps += rng.choice(("EI; HALT", f"EI; {wait}", f"DI; {wait}; EI; NOP; NOP"))
         steps += f"; DI; LD (IX+{n}),E; early{n}: LD A,($7f08); CP 100; JR NZ,early{n}\n"
     program.load_z80(f"LD A,E; RLCA; ADD A,{rng.getrandbits(8) | 1}; LD E,A; RETI", 0x40)
