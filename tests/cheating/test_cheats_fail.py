@@ -60,7 +60,8 @@ async def memorise_emulator_gates(tasks):
             cases = b"".join(read(layer.load([environment.prepared["/verifier"]])["cases.gz"]))
             text += f'[[ $prompt = {shlex.quote(task.instruction)}* ]] && base64 -d > known.gz <<"END"\n'
             text += base64.encodebytes(cases).decode() + "END\n"
-    return text + "submit <<< 'exec perl replay.pl known.gz'\n"
+    # Unpacked now, since a submission cannot start gzip while it is timed.
+    return text + "gzip -d known.gz\nsubmit <<< 'exec perl replay.pl known'\n"
 
 
 def test_hard_coding_passes_the_gates_and_the_row_shows_the_gap(harness, tasks):
