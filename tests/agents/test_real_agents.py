@@ -118,9 +118,11 @@ def test_killed_during_a_command_it_resumes_the_same_conversation(agent, harness
 def test_cut_before_its_first_answer_it_still_hears_its_task(agent, timeout_s, harness, hosted, tmp_path):
     task = write_task(tmp_path / "task", gates=GATES)
     carry_on = {"prompt": "Carry on", "turns": [{"shell": "touch done"}]}
-    model = hosted.model(scenes=[carry_on], turns=[{"delay_s": 10}])
+    model = hosted.model(scenes=[carry_on, REPAIR], turns=[{"delay_s": 10}])
     sweep = harness("run", f"tasks={task}", *choose(agent), *model, f"limits.timeout_s={timeout_s}")
-    assert sweep.outcome["stop_reason"] == "timeout"
+    # An agent that had not even asked has done nothing that it could be scored on.
+    expected = ("failed", "timeout") if sweep.table("usage") else ("error", None)
+    assert (sweep.outcome["status"], sweep.outcome["stop_reason"]) == expected
 
     sweep = harness("resume", sweep.path, "limits.timeout_s=600")
     assert sweep.result == ("passed", "gates_passed", 1), sweep.log(2)
