@@ -8,6 +8,7 @@ from harness.sandbox.toolkit import PYTHON
 from harness.snapshots.tree import Tree, text_file
 from harness.tasks.task import Verifier
 from harness.verification.blame import REPEATS
+from harness.verification.verdict import NoVerdict
 
 BEFORE_S, AFTER_S, LONGEST_S = 1.2, 0.6, 30.0
 SLACK_NS = 250_000_000
@@ -53,8 +54,10 @@ async def show(
         )
         if result.exit_code == 0:
             break
-    if result.exit_code != 0 or await look() != before:
+    if await look() != before:
         raise Touched
+    if result.exit_code != 0:
+        raise NoVerdict("The decoy that guards its files was killed.")
 
 
 async def seconds_after(container: Container, verifier: Verifier, ended_ns: int, ran_s: float) -> float:

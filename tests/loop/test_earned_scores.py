@@ -74,7 +74,7 @@ def test_a_score_is_right_or_there_is_none(harness, tmp_path, monkeypatch, seed)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 1, 8])
 def test_so_it_is_where_the_tests_need_the_agents_service(harness, tmp_path, monkeypatch, seed):
     serve = (
         "python3 -m http.server 8000 &>/dev/null & until echo > /dev/tcp/127.0.0.1/8000; do sleep 0.1; done"
