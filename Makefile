@@ -22,9 +22,10 @@ demo: setup ## Run the main job with no API key
 test: setup-tests ## Run the tests, against a real engine
 	$(PYTEST) -m "not all_agents and not slow"
 
+# These tests mostly wait, so they get more processes.
 test-quick: ## Run the in-process tests and a few whole runs, in about a minute
 	@test -x $(BIN)/pytest || $(MAKE) setup-tests
-	$(PYTEST) --quick -m "not all_agents and not slow"
+	$(PYTEST) -n 5 --quick -m "not all_agents and not slow"
 
 test-all: setup-tests ## Run every test, with the slow cross-checks and every bundled agent
 	$(PYTEST)
